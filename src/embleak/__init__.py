@@ -1,0 +1,20 @@
+"""Find out how much text your embeddings give away, before you publish them."""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from embleak.errors import InputError, MismatchError
+
+if TYPE_CHECKING:
+    from embleak import progress, tokens
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "MismatchError", "progress", "tokens"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import on first use: PyTorch takes seconds to load."""
+    if name in __all__:
+        return importlib.import_module(f"embleak.{name}")
+    raise AttributeError(f"module 'embleak' has no attribute '{name}'")
