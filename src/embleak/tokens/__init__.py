@@ -1,0 +1,20 @@
+"""Per-token vectors from a transformer: encode a text, invert a release, or audit the two."""
+
+from embleak.tokens.auditing import audit
+from embleak.tokens.encoding import encode
+from embleak.tokens.formats import read_release
+from embleak.tokens.inversion import Inversion, invert
+from embleak.tokens.loading import load_encoder
+from embleak.tokens.release import Release
+from embleak.tokens.results import Audit
+
+__all__ = [
+    "Audit",
+    "Inversion",
+    "Release",
+    "audit",
+    "encode",
+    "invert",
+    "load_encoder",
+    "read_release",
+]

@@ -1,0 +1,76 @@
+"""Put together what the attacker has: an encoder, public text and a budget for practice."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+from embleak.errors import InputError
+from embleak.options import Setup
+from embleak.text.corpus import TextSource, read_corpus
+from embleak.text.public import wikipedia_articles
+from embleak.tokens.attacks.base import Attacker
+from embleak.tokens.encoder import Encoder
+from embleak.tokens.loading import LOCAL, EncoderSource, load_encoder
+from embleak.tokens.release import Release
+
+# Tokens of practice text. The time that a set-up takes is in proportion.
+_SETUP_TOKENS = {"full": 400_000, "quick": 100_000}
+# Public sentences kept from the attack, for the positive control: a tenth, up to this many.
+_HELD_OUT = 100
+_FEWEST_SENTENCES = 20
+
+
+@dataclass(frozen=True)
+class PublicText:
+    sentences: list[str]
+    held_out: list[str]
+    files: list[Path]
+    is_default: bool
+
+    @property
+    def words(self) -> int:
+        return sum(len(sentence.split()) for sentence in self.sentences)
+
+
+def read_public(source: TextSource | None, column: str | None, encoding: str | None) -> PublicText:
+    corpus = read_corpus(
+        wikipedia_articles() if source is None else source, column=column, encoding=encoding
+    )
+    # Sorted first, so that the order in which files are named does not change the set-up.
+    sentences = sorted({s for document in corpus.documents for s in corpus.segments(document)})
+    if len(sentences) < _FEWEST_SENTENCES:
+        raise InputError(
+            f"The public text has {len(sentences)} different sentences, and the attack needs "
+            f"{_FEWEST_SENTENCES} or more. Give more, or leave --public out to use Wikipedia."
+        )
+    random.Random(0).shuffle(sentences)
+    held = min(_HELD_OUT, len(sentences) // 10)
+    return PublicText(sentences[held:], sentences[:held], corpus.files, source is None)
+
+
+def make_attacker(encoder: Encoder, public: PublicText, setup: Setup, seed: int) -> Attacker:
+    if setup not in _SETUP_TOKENS:
+        raise InputError(f"Unknown set-up '{setup}'. Choose from: {', '.join(_SETUP_TOKENS)}.")
+    if not 0 <= seed < 2**63:
+        raise InputError(f"The seed is {seed}. Give a whole number from 0 to 2^63 - 1.")
+    return Attacker(encoder, public.sentences, _SETUP_TOKENS[setup], seed)
+
+
+def encoder_for(
+    release: Release | None, source: EncoderSource | None, layer: int | None, device: str | None
+) -> Encoder:
+    """The encoder and layer that were named, or else those that the release names."""
+    origin = release.origin if release else None
+    if source is None:
+        if origin is None:
+            raise InputError("Name the model that makes the vectors with --encoder.")
+        if origin.encoder.startswith(LOCAL):
+            raise InputError(
+                f"The release was made by a local model, '{origin.encoder.removeprefix(LOCAL)}'. "
+                "Give its folder with --encoder."
+            )
+        source = origin.encoder
+    encoder = load_encoder(source, layer=layer, device=device)
+    if layer is None and origin is not None and origin.revision == encoder.revision:
+        return load_encoder(encoder, layer=origin.layer)
+    return encoder

@@ -1,0 +1,35 @@
+"""Attacks on token vectors. To add one, write a file with a `fit` and name it in `ATTACKS`."""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor
+
+from embleak import progress
+from embleak.errors import InputError
+from embleak.tokens.attacks.base import Attack, Attacker, Guess
+from embleak.tokens.attacks.readout import Readout
+from embleak.tokens.attacks.repair import Repair
+
+ATTACKS: dict[str, Callable[[Attacker], Attack]] = {"repair": Repair.fit, "readout": Readout.fit}
+
+# Tokens attacked in one call. More batch a little better, and take more memory.
+_TOKENS_AT_ONCE = 40_000
+
+
+def find_attack(name: str) -> Callable[[Attacker], Attack]:
+    if name not in ATTACKS:
+        raise InputError(f"Unknown attack '{name}'. Choose from: {', '.join(ATTACKS)}.")
+    return ATTACKS[name]
+
+
+def run_attack(attack: Attack, vectors: Sequence[Tensor], description: str) -> list[Guess]:
+    guesses: list[Guess] = []
+    with progress.step(description, sum(map(len, vectors))) as advance:
+        part, tokens = [], 0
+        for count, sequence in enumerate(vectors, 1):
+            part.append(sequence)
+            tokens += len(sequence)
+            if tokens >= _TOKENS_AT_ONCE or count == len(vectors):
+                guesses += attack(part, advance)
+                part, tokens = [], 0
+    return guesses

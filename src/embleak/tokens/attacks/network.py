@@ -1,0 +1,185 @@
+"""The readout network: from one vector to a score for every token of the vocabulary."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from embleak import cache, progress
+from embleak.tokens.attacks.base import Attacker
+from embleak.tokens.attacks.practice import practice_sequences
+from embleak.tokens.encoder import Encoder
+from embleak.tokens.kernels import has_fast_bfloat16, reduced_precision
+
+# Part of the cache key: raise it with any change to this file or to the practice text.
+_RECIPE = 1
+
+_HIDDEN = 1536
+_EPOCHS = 4
+_BATCH = 512
+_LEARNING_RATE = 1e-3
+# Random rivals for each batch's tokens. The whole vocabulary is a little better and far slower.
+_RIVALS = 3072
+# Scores are this many times a cosine.
+_SHARPNESS = 55.0
+# Noise on the inputs, whose entries have variance 1. Each rare token is seen a few times only.
+_NOISE = 0.5
+# Axes are scaled by their variance to minus this power. Full whitening (0.5) magnifies noise.
+_WHITENING = 0.25
+# How far scores lean on a token's frequency in the practice text, which the owner's may not share.
+_PRIOR_WEIGHT = 0.6
+# Tokens seen more often than this are practised with the square root of their frequency.
+_PLENTY = 300
+
+
+class Network(nn.Module):
+    """A residual MLP whose output is compared with the encoder's own, whitened, embeddings.
+
+    Tying the output to the embeddings lets it read tokens that it has hardly seen.
+    """
+
+    mean: Tensor
+    whitening: Tensor
+    table_mean: Tensor
+    table_whitening: Tensor
+    prior: Tensor
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        size, width = encoder.embeddings.shape
+        dim = encoder.dim
+        self.mlp = nn.Sequential(nn.Linear(dim, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, dim))
+        self.out = nn.Linear(dim, width)
+        self.register_buffer("mean", torch.zeros(dim))
+        self.register_buffer("whitening", torch.zeros(dim, dim))
+        self.register_buffer("table_mean", torch.zeros(width))
+        self.register_buffer("table_whitening", torch.zeros(width, width))
+        self.register_buffer("prior", torch.zeros(size))
+        self.to(encoder.device)
+
+    def tie(self, encoder: Encoder) -> None:
+        rows = (encoder.embeddings - self.table_mean) @ self.table_whitening
+        dtype = torch.bfloat16 if has_fast_bfloat16(encoder.device) else torch.float32
+        self.table = functional.normalize(rows, dim=1).to(dtype)
+
+    def whiten(self, vectors: Tensor) -> Tensor:
+        return (vectors.to(self.mean.device) - self.mean) @ self.whitening
+
+    def forward(self, whitened: Tensor) -> Tensor:
+        """whitened: (tokens, dim). Returns unit vectors in the space of the embeddings."""
+        return functional.normalize(self.out(whitened + self.mlp(whitened)).float(), dim=1)
+
+    def directions(self, vectors: Tensor) -> Tensor:
+        with reduced_precision(self.mean.device):
+            return self(self.whiten(vectors))  # type: ignore[no-any-return]
+
+    def scores(self, directions: Tensor) -> Tensor:
+        """Log-odds of each token, up to a constant: (tokens, vocabulary)."""
+        with reduced_precision(self.mean.device):
+            return functional.linear(_SHARPNESS * directions, self.table, self.prior)
+
+
+def fitted_network(attacker: Attacker) -> Network:
+    """The network for this attacker, from the cache or newly trained."""
+    encoder = attacker.encoder
+    key = (_RECIPE, encoder.revision, encoder.layer, encoder.tokenizer.limit, encoder.device.type)
+    key += (attacker.setup_tokens, attacker.seed, list(attacker.public))  # type: ignore[assignment]
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(attacker.seed)
+        network = Network(encoder)
+        state = cache.cached("readout", key, lambda: _fit(network, attacker))
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in state.items()})
+    network.tie(encoder)
+    return network.requires_grad_(False)
+
+
+def _fit(network: Network, attacker: Attacker) -> cache.Arrays:
+    encoder = attacker.encoder
+    vectors, tokens = _encode_practice(attacker)
+    counts = torch.bincount(tokens, minlength=encoder.tokenizer.size)
+    kept = (_PLENTY / counts).sqrt().clamp(max=1)
+    in_text = torch.from_numpy(encoder.tokenizer.in_text)
+    frequency = counts * kept + 0.5 * in_text + 1e-6
+    frequency /= frequency.sum()
+
+    sample = torch.multinomial(kept[tokens], min(len(tokens) // 2, 60_000))
+    network.mean[:], network.whitening[:] = _whitening(vectors[sample].float())
+    network.table_mean[:], network.table_whitening[:] = _whitening(
+        encoder.embeddings.cpu()[in_text]
+    )
+    network.prior[:] = _PRIOR_WEIGHT * frequency.log()
+    network.tie(encoder)
+    for rows in vectors.split(8192):
+        with reduced_precision(encoder.device):
+            rows[:] = network.whiten(rows)
+    _start_from_ridge(network, vectors[sample].float(), network.table.cpu()[tokens[sample]].float())
+
+    epochs = [(torch.rand(len(tokens)) < kept[tokens]).nonzero()[:, 0] for _ in range(_EPOCHS)]
+    batches = torch.cat([rows[torch.randperm(len(rows))] for rows in epochs]).split(_BATCH)
+    with torch.enable_grad():
+        _train(network, vectors, tokens, batches, frequency)
+    return {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
+
+
+def _encode_practice(attacker: Attacker) -> tuple[Tensor, Tensor]:
+    encoder = attacker.encoder
+    sequences = practice_sequences(
+        attacker.public, encoder.tokenizer, tokens=attacker.setup_tokens, seed=attacker.seed
+    )
+    tokens = torch.from_numpy(np.concatenate(sequences))
+    vectors = torch.empty(len(tokens), encoder.dim, dtype=torch.bfloat16)
+    rows = vectors.split([len(sequence) for sequence in sequences])
+    with progress.step("Set-up 1 of 2: encoding public text", len(tokens)) as advance:
+        for index, encoded in encoder.stream(sequences, rough=True, advance=advance):
+            rows[index][:] = encoded
+    return vectors, tokens
+
+
+def _whitening(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """A mean and a matrix that evens out the axes, leaving entries of variance 1."""
+    variances, axes = torch.linalg.eigh(torch.cov(rows.T))
+    variances = variances.clamp(min=0)
+    scales = (variances + 0.01 * variances.median()) ** -_WHITENING
+    return rows.mean(0), axes * scales / (variances * scales**2).mean().sqrt()
+
+
+@torch.no_grad()
+def _start_from_ridge(network: Network, inputs: Tensor, targets: Tensor) -> None:
+    dim = inputs.shape[1]
+    weights = torch.linalg.solve(inputs.T @ inputs + 100 * torch.eye(dim), inputs.T @ targets).T
+    network.out.weight[:] = weights / (weights.std() * math.sqrt(dim))
+    for parameter in (network.out.bias, *network.mlp[-1].parameters()):
+        parameter.zero_()
+
+
+def _train(
+    network: Network,
+    inputs: Tensor,
+    tokens: Tensor,
+    batches: tuple[Tensor, ...],
+    frequency: Tensor,
+) -> None:
+    """Cross-entropy over a sampled softmax: the batch's tokens, common ones and random ones."""
+    device, size = network.mean.device, len(frequency)
+    optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, (0.9, 0.98), fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / 50, 1 - step / len(batches))
+    )
+    chance_drawn = 1 - (1 - frequency) ** (2 * _BATCH) * math.exp(-_RIVALS / size)
+    bias = network.prior - chance_drawn.log().to(device)
+    noise = _NOISE * torch.randn(16 * _BATCH, inputs.shape[1])
+    with progress.step("Set-up 2 of 2: training the readout", len(batches)) as advance:
+        for step, rows in enumerate(batches):
+            drawn = [tokens[rows], tokens[batches[step - 1]], torch.randint(size, (_RIVALS,))]
+            rivals, places = torch.cat(drawn).to(device).unique(return_inverse=True)
+            noisy = inputs[rows] + noise[torch.randint(len(noise), (len(rows),))]
+            with reduced_precision(device):
+                scores = _SHARPNESS * network(noisy.to(device)) @ network.table[rivals].T
+            loss = functional.cross_entropy(scores + bias[rivals], places[: len(rows)])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            advance(1)

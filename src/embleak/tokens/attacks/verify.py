@@ -1,0 +1,76 @@
+"""Decide whether a guess reproduces a sequence's vectors so closely that it must be the text."""
+
+import math
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from embleak import cache
+from embleak.tokens.attacks.base import Attacker, Guess
+from embleak.tokens.tokenizer import Ids
+
+# Part of the cache key: raise it with any change to the calibration.
+_RECIPE = 1
+# Tokens whose nearest neighbour is looked up, and how many of the closest pairs are then tried.
+_SEARCHED = 8192
+_TRIED = 128
+# float32 results differ between machines and batch shapes by up to about this much.
+_ARITHMETIC_ERROR = 1e-4
+# Real text holds changes somewhat smaller than any that the calibration meets.
+_MARGIN = 6
+# A few times the usual error of bfloat16 arithmetic, and a tenth of a wrong word's residual.
+_CLOSE = 0.04
+
+
+def residuals(target: Tensor, encoded: Tensor) -> Tensor:
+    """Each position's distance from the target, as a share of the target's length: (tokens,)."""
+    target = target.float()
+    return (target - encoded).norm(dim=-1) / target.norm(dim=-1)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Verifier:
+    smallest_change: float  # the least residual that one wrong token was seen to leave
+
+    def tolerance(self, dtype: torch.dtype) -> float:
+        """Midway, on a log scale, between the number type's error and the smallest change."""
+        error = max(torch.finfo(dtype).eps, _ARITHMETIC_ERROR)
+        return min(math.sqrt(error * self.smallest_change), self.smallest_change / _MARGIN)
+
+    def judge(self, ids: Ids, target: Tensor, encoded: Tensor) -> Guess:
+        """`encoded` is what `ids` give, and `target` is in the release's own number type."""
+        errors = residuals(target, encoded)
+        verified = bool(errors.max() < self.tolerance(target.dtype))
+        return Guess(ids, verified, close=verified or bool(errors.quantile(0.8) < _CLOSE))
+
+
+def calibrated_verifier(attacker: Attacker) -> Verifier:
+    encoder = attacker.encoder
+    key = (_RECIPE, encoder.revision, encoder.layer, attacker.seed, list(attacker.public))
+    found = cache.cached("verifier", key, lambda: {"changes": _hardest_changes(attacker).numpy()})
+    return Verifier(float(found["changes"].min()))
+
+
+def _hardest_changes(attacker: Attacker) -> Tensor:
+    """Put each of two near-identical tokens into a public sentence, and compare the vectors."""
+    encoder, tokenizer = attacker.encoder, attacker.encoder.tokenizer
+    rng = random.Random(attacker.seed)
+    usable = np.flatnonzero(tokenizer.in_text)
+    table = encoder.embeddings.cpu()[usable]
+    searched = torch.tensor(rng.sample(range(len(usable)), min(_SEARCHED, len(usable))))
+    # The nearest row is the token itself.
+    found = [torch.cdist(table[rows], table).topk(2, largest=False) for rows in searched.split(256)]
+    closest = torch.cat([nearest.values[:, 1] for nearest in found]).argsort()[:_TRIED]
+    pairs = usable[torch.cat([nearest.indices for nearest in found])[closest].numpy()]
+
+    sequences = []
+    passages = tokenizer.tokenize(rng.choices(attacker.public, k=len(pairs)))
+    for pair, passage in zip(pairs, passages, strict=True):
+        ids = passage.ids[: min(32, tokenizer.room - 1)]
+        at = rng.randint(0, len(ids))
+        sequences += [tokenizer.frame(np.insert(ids, at, token)) for token in pair]
+    vectors = encoder.encode(sequences)
+    return torch.stack([residuals(*vectors[i : i + 2]).max() for i in range(0, len(vectors), 2)])

@@ -1,0 +1,47 @@
+"""`tokens encode`: text to a release."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from embleak import progress
+from embleak.files import PathLike, check_output
+from embleak.options import Split
+from embleak.text.corpus import TextSource, read_corpus
+from embleak.tokens.encoder import Encoder
+from embleak.tokens.formats import write_release
+from embleak.tokens.loading import EncoderSource, load_encoder
+from embleak.tokens.originals import Original, cut_into_sequences
+from embleak.tokens.release import Origin, Release
+
+
+def encode(
+    text: TextSource,
+    *,
+    encoder: EncoderSource,
+    output: PathLike | None = None,
+    layer: int | None = None,
+    split: Split = "sentences",
+    column: str | None = None,
+    encoding: str | None = None,
+    device: str | None = None,
+) -> Release:
+    """Make one vector for each token of the text, and write them to `output` if it is given.
+
+    `text` is a path, or a list of `Path` objects and of strings that are documents.
+    """
+    corpus = read_corpus(text, split=split, column=column, encoding=encoding)
+    if output is not None:
+        check_output(Path(output), inputs=corpus.files)
+    model = load_encoder(encoder, layer=layer, device=device)
+    release = encode_originals(cut_into_sequences(corpus, model.tokenizer), model, "Encoding")
+    if output is not None:
+        write_release(release, Path(output))
+    return release
+
+
+def encode_originals(originals: Sequence[Original], encoder: Encoder, description: str) -> Release:
+    sequences = [encoder.tokenizer.frame(original.passage.ids) for original in originals]
+    with progress.step(description, sum(map(len, sequences))) as advance:
+        vectors = encoder.encode(sequences, advance=advance)
+    documents = [original.document for original in originals]
+    return Release(vectors, documents, Origin(encoder.name, encoder.revision, encoder.layer))

@@ -1,0 +1,44 @@
+"""Line up each recovered sequence with its original, and mark where they differ."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from embleak.tokens.results import Comparison, Marked
+from embleak.tokens.scores import Attempt
+from embleak.tokens.tokenizer import Tokenizer
+
+
+def compare(attempts: Sequence[Attempt], tokenizer: Tokenizer) -> list[Comparison]:
+    return [_compare(attempt, tokenizer) for attempt in attempts]
+
+
+def _compare(attempt: Attempt, tokenizer: Tokenizer) -> Comparison:
+    guess, original = tokenizer.text_tokens(attempt.guess.ids), attempt.original
+    wrong = np.full(len(guess), not attempt.guess.verified)
+    marked: Marked = []
+    if original is not None:
+        passage = original.passage
+        differs = np.ones(len(passage.text), dtype=bool)
+        if len(passage.ids) == len(guess):
+            wrong = (guess != passage.ids) | (guess == tokenizer.unknown)
+            differs[:] = False
+            for start, stop in passage.spans[wrong]:
+                differs[start:stop] = True
+        marked = _stretches(passage.text, differs.tolist())
+    pieces = [tokenizer.pieces[token] for token in guess]
+    text = tokenizer.decode([guess])[0]
+    return Comparison(
+        index=attempt.index,
+        document=original.document if original else None,
+        original=marked,
+        recovered=_stretches(pieces, wrong.tolist()) if wrong.any() else [(text, False)],
+        exact=original is not None and not wrong.any(),
+        verified=attempt.guess.verified,
+    )
+
+
+def _stretches(parts: Iterable[str], differs: Iterable[bool]) -> Marked:
+    runs = groupby(zip(parts, differs, strict=True), key=lambda pair: pair[1])
+    return [("".join(part for part, _ in run), flag) for flag, run in runs]

@@ -1,0 +1,134 @@
+"""What a token audit found: figures that can be passed on, and evidence that cannot."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from embleak.files import PathLike
+from embleak.stats import Estimate, Risk
+from embleak.tokens.scores import Scores
+
+
+@dataclass(frozen=True)
+class Method:
+    versions: dict[str, str]
+    encoder: str
+    revision: str
+    layer: int
+    device: str
+    lower_cases: bool
+    attack: str
+    defence: str
+    public_text: str  # "wikipedia" or "supplied"
+    public_words: int
+    setup: str
+    setup_tokens: int
+    seed: int
+    release: str  # "simulated" or "supplied"
+    number_type: str
+    split: str | None  # None for a supplied release, which its owner split
+
+
+@dataclass(frozen=True)
+class Coverage:
+    documents: int
+    sequences: int  # in the release
+    attacked: int
+    tokens_attacked: int
+    verified: int
+    not_in_text: int  # verified, but with no original in the text: left out of the scores
+    unmatched: int  # neither verified nor like anything in the text: scored as wrong
+    also_public: int  # also in the attacker's text
+
+
+@dataclass(frozen=True)
+class PositiveControl:
+    """The same attack on public sentences that it had not practised on."""
+
+    sequences: int
+    exact_sequences: Estimate
+    token_accuracy: Estimate
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Numbers only. The report is made from these, so it cannot hold private text."""
+
+    risk: Risk | None  # None if the audit is inconclusive
+    inconclusive: str | None  # the cause
+    scores: Scores
+    positive_control: PositiveControl
+    coverage: Coverage
+    method: Method
+    seconds: dict[str, float]
+
+    @property
+    def signature(self) -> str:
+        method, coverage = self.method, self.coverage
+        fields = {
+            **method.versions,
+            "encoder": f"{method.encoder}@{method.revision}",
+            "layer": method.layer,
+            "attack": method.attack,
+            "defence": method.defence,
+            "public": f"{method.public_text}/{method.public_words}w",
+            "setup": f"{method.setup}/{method.setup_tokens}t",
+            "release": f"{method.split or method.release}/{method.number_type}",
+            "sample": f"{coverage.attacked}/{coverage.sequences}",
+            "device": method.device,
+            "seed": method.seed,
+        }
+        return "|".join(f"{name}:{value}" for name, value in fields.items())
+
+
+Marked = list[tuple[str, bool]]  # stretches of text, each with whether it differs
+
+
+@dataclass(frozen=True)
+class Comparison:
+    index: int
+    document: int | None
+    original: Marked
+    recovered: Marked
+    exact: bool
+    verified: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Evidence:
+    """Private: the text, and the names behind the report's document numbers."""
+
+    document_names: list[str]
+    comparisons: list[Comparison]
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    findings: Findings
+    evidence: Evidence
+
+    # The report imports this module, so these import the report when they are called.
+
+    @property
+    def risk(self) -> Risk | None:
+        return self.findings.risk
+
+    @property
+    def verdict(self) -> str:
+        from embleak.report.wording import verdict
+
+        return verdict(self.findings)
+
+    def save(self, folder: PathLike) -> None:
+        """Write report.html, report.json and the private evidence.html."""
+        from embleak.report.pages import write_audit
+
+        write_audit(self, Path(folder))
+
+    def __repr__(self) -> str:
+        return f"<Audit: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from embleak.report.pages import notebook_view
+
+        return notebook_view(self.findings)

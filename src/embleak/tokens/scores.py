@@ -1,0 +1,210 @@
+"""Compare recovered sequences with the originals, beside the control."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import numpy as np
+from numpy.typing import NDArray
+from sacrebleu.metrics.bleu import BLEU
+
+from embleak import stats
+from embleak.tokens.attacks.base import Guess
+from embleak.tokens.control import Control
+from embleak.tokens.originals import Original
+from embleak.tokens.tokenizer import Ids, Tokenizer
+from embleak.tokens.words import KINDS, Lexicon, words
+
+RISK_MEASURES = ("exact_sequences", "token_accuracy", "rare_words")
+# With fewer documents than this, resampling them says little, and sequences are resampled.
+_ENOUGH_DOCUMENTS = 20
+_ORDERS = 4
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One attacked sequence of the release."""
+
+    index: int
+    guess: Guess
+    original: Original | None  # None where nothing in the text is like the guess
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A figure that is not a rate, for the attack and for the control."""
+
+    attack: int
+    control: int
+
+
+@dataclass(frozen=True)
+class DocumentScore:
+    document: int
+    sequences: int
+    rates: dict[str, float]  # the attack's, for each measure that the document has trials for
+    longest_run: int
+
+
+@dataclass(frozen=True)
+class Scores:
+    measures: dict[str, stats.Measure]  # one without trials, such as names, is left out
+    longest_run: Compared  # in words
+    documents: list[DocumentScore]
+    resampled: str  # "documents" or "sequences"
+    unknown_tokens: int
+    wrongly_verified: int
+
+    @property
+    def risk(self) -> stats.Risk:
+        return stats.worst({k: m for k, m in self.measures.items() if k in RISK_MEASURES})
+
+
+class Scorer:
+    def __init__(self, public: Sequence[str], tokenizer: Tokenizer, seed: int) -> None:
+        self._tokenizer, self._seed = tokenizer, seed
+        self._lexicon = Lexicon(public, tokenizer)
+        self._control = Control(public, tokenizer, self._lexicon)
+
+    def __call__(self, attempts: Sequence[Attempt]) -> Scores:
+        """Score attempts in the release's order. One without an original is wrong throughout."""
+        tokenizer = self._tokenizer
+        guessed = [tokenizer.text_tokens(attempt.guess.ids) for attempt in attempts]
+        originals = [attempt.original for attempt in attempts]
+        true = [o.passage.ids if o else ids[:0] for o, ids in zip(originals, guessed, strict=True)]
+        documents = np.array([o.document if o else -1 for o in originals])
+        lengths = list(map(len, guessed))
+
+        reference = tokenizer.decode(true)
+        attack = self._texts(guessed)
+        control = self._texts([self._control.sentence(length) for length in lengths])
+        grams = [_ngram_counts(texts, reference) for texts in (attack, control)]
+        counts = {
+            "exact_sequences": [
+                (a == r and bool(r), 1, c == r and bool(r), 1)
+                for a, c, r in zip(attack, control, reference, strict=True)
+            ],
+            "token_accuracy": [
+                (self._hits(g, t), n, self._hits(self._control.tokens(n), t), n)
+                for g, t, n in zip(guessed, true, lengths, strict=True)
+            ],
+            **self._word_counts([o.passage.text if o else "" for o in originals], attack, lengths),
+            **{
+                f"precision_{n}gram": np.hstack([g[:, [n - 1, _ORDERS + n - 1]] for g in grams])
+                for n in (3, 4)
+            },
+        }
+        tables = {name: np.array(rows, dtype=np.int64) for name, rows in counts.items()}
+
+        many = len(set(documents.tolist())) >= _ENOUGH_DOCUMENTS
+        units = documents if many else np.arange(len(attempts))
+        found = {name: stats.measure(table, units, self._seed) for name, table in tables.items()}
+        found["bleu"] = self._bleu(grams[0], grams[1], units)
+        runs = _longest_runs(attempts, attack, reference)
+        return Scores(
+            measures={name: measure for name, measure in found.items() if measure},
+            longest_run=Compared(max(runs), max(_longest_runs(attempts, control, reference))),
+            documents=_by_document(documents, tables, grams[0], runs),
+            resampled="documents" if many else "sequences",
+            unknown_tokens=sum(int((ids == tokenizer.unknown).sum()) for ids in true),
+            wrongly_verified=sum(
+                attempt.guess.verified and not np.array_equal(g, t)
+                for attempt, g, t in zip(attempts, guessed, true, strict=True)
+            ),
+        )
+
+    def _texts(self, guesses: Sequence[Ids]) -> list[str]:
+        """Guesses as text, with the unknown-token mark made unlike anything in an original."""
+        texts = self._tokenizer.decode(guesses)
+        if self._tokenizer.unknown < 0:
+            return texts
+        mark = self._tokenizer.pieces[self._tokenizer.unknown].strip()
+        return [text.replace(mark, "\0") for text in texts]
+
+    def _hits(self, guess: Ids, true: Ids) -> int:
+        if len(guess) != len(true):
+            return 0
+        return int(((guess == true) & (true != self._tokenizer.unknown)).sum())
+
+    def _word_counts(
+        self, originals: Sequence[str], recovered: Sequence[str], lengths: Sequence[int]
+    ) -> dict[str, list[tuple[int, int, int, int]]]:
+        """Recall of each kind of word within its sequence, in any order."""
+        counts: dict[str, list[tuple[int, int, int, int]]] = {kind: [] for kind in KINDS}
+        notable = self._lexicon.notable(originals)
+        for kinds, text, length in zip(notable, recovered, lengths, strict=True):
+            for kind, wanted in kinds.items():
+                hits = _overlap(wanted, words(text))
+                control = _overlap(wanted, self._control.words(kind, length))
+                counts[kind].append((hits, len(wanted), control, len(wanted)))
+        return counts
+
+    def _bleu(
+        self, attack: NDArray[np.int64], control: NDArray[np.int64], units: NDArray[np.int64]
+    ) -> stats.Measure | None:
+        totals = stats.resampled_totals(np.hstack([attack, control]), units, self._seed)
+        attacks, controls = (np.array(list(map(_bleu, part))) for part in np.hsplit(totals, 2))
+        trials = int(attack[:, _ORDERS].sum())
+        return stats.compare(attacks, controls, trials, trials) if trials else None
+
+
+def _overlap(wanted: Iterable[str], found: Iterable[str]) -> int:
+    return (Counter(wanted) & Counter(found)).total()
+
+
+def _ngram_counts(texts: Sequence[str], references: Sequence[str]) -> NDArray[np.int64]:
+    """(texts, 10): n-grams right and in all for n of 1 to 4, then both lengths."""
+    bleu = BLEU(effective_order=True)
+    scores = (bleu.sentence_score(t, [r]) for t, r in zip(texts, references, strict=True))
+    return np.array([[*s.counts, *s.totals, s.sys_len, s.ref_len] for s in scores])
+
+
+def _bleu(totals: NDArray[np.float64]) -> float:
+    *grams, length, reference_length = map(int, totals)
+    score = BLEU.compute_bleu(
+        grams[:_ORDERS], grams[_ORDERS:], length, reference_length, "none", effective_order=True
+    )
+    return min(score.score / 100, 1.0)
+
+
+def _longest_runs(
+    attempts: Sequence[Attempt], texts: Sequence[str], references: Sequence[str]
+) -> list[int]:
+    """For each sequence, the most words in a row that are right, counting back into the sequences
+    before it where those were attacked too."""
+    runs: list[int] = []
+    carried, previous = 0, None
+    for attempt, text, reference in zip(attempts, texts, references, strict=True):
+        found, true = words(text.replace("\0", " 0unknown0 ")), words(reference)
+        document = attempt.original and attempt.original.document
+        carried *= previous == (attempt.index - 1, document)
+        previous = (attempt.index, document)
+        if found == true:
+            runs.append(carried := carried + len(true))
+            continue
+        blocks = SequenceMatcher(None, found, true, autojunk=False).get_matching_blocks()
+        sizes = [(b.size + carried * (b.a == b.b == 0), b) for b in blocks]
+        runs.append(max(size for size, _ in sizes))
+        ends = (len(found), len(true))
+        carried = max(b.size for _, b in sizes if (b.a + b.size, b.b + b.size) == ends)
+    return runs
+
+
+def _by_document(
+    documents: NDArray[np.int64],
+    tables: dict[str, NDArray[np.int64]],
+    grams: NDArray[np.int64],
+    runs: Sequence[int],
+) -> list[DocumentScore]:
+    members: dict[int, list[int]] = {}
+    for row, document in enumerate(documents.tolist()):
+        members.setdefault(document, []).append(row)
+    members.pop(-1, None)
+    scores = []
+    for document, rows in sorted(members.items()):
+        totals = {name: table[rows].sum(axis=0).tolist() for name, table in tables.items()}
+        rates = {name: hits / trials for name, (hits, trials, *_) in totals.items() if trials}
+        rates["bleu"] = _bleu(grams[rows].sum(axis=0))
+        scores.append(DocumentScore(document, len(rows), rates, max(runs[row] for row in rows)))
+    return scores

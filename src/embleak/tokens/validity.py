@@ -1,0 +1,87 @@
+"""The checks that stand between an audit's figures and its verdict."""
+
+from collections.abc import Sequence
+
+from embleak.errors import InputError, MismatchError
+from embleak.text import split
+from embleak.text.corpus import Corpus
+from embleak.tokens.attacker import PublicText
+from embleak.tokens.results import Coverage, PositiveControl
+from embleak.tokens.scores import Attempt, Scores
+
+# A working attack reads at least this share of the tokens of known, undefended text.
+_WORKING_ACCURACY = 0.8
+# A risk under this could reassure someone, so it is reported only if the attack is shown to work.
+_LOW_RISK = 0.5
+# A release may hold this share of tokens that the text lacks, such as headers cleaned away since.
+_MOST_FOREIGN = 0.25
+# Shorter sentences recur by chance.
+_DISTINCT_WORDS = 6
+# A document with this many such sentences is judged on its own.
+_LONG_DOCUMENT = 20
+
+
+def refuse_shared_text(corpus: Corpus, public: PublicText) -> None:
+    """An attacker who practised on the private text would prove nothing, and would cache it."""
+    advice = "The attack must not see the private text. Give other text with --public."
+    if both := {path.resolve() for path in corpus.files} & {p.resolve() for p in public.files}:
+        raise InputError(f"{min(both)} is both private and public text. {advice}")
+    known = {*public.sentences, *public.held_out}
+    shared = total = 0
+    for document in corpus.documents:
+        own = {s for s in split.sentences(document.text) if len(s.split()) >= _DISTINCT_WORDS}
+        common = len(own & known)
+        if len(own) >= _LONG_DOCUMENT and common > len(own) / 2:
+            raise InputError(f"Most of {document.name} is in the public text too. {advice}")
+        shared, total = shared + common, total + len(own)
+    if shared > total / 2:
+        raise InputError(f"Most of the private text is in the public text too. {advice}")
+
+
+def refuse_foreign_text(attempts: Sequence[Attempt], release_name: str) -> None:
+    """Guesses that reproduce their vectors are in the release. The text must hold most of them."""
+    certain = [attempt for attempt in attempts if attempt.guess.close or attempt.guess.verified]
+    foreign = [attempt for attempt in certain if attempt.original is None]
+    if _tokens(foreign) > _MOST_FOREIGN * _tokens(certain):
+        raise MismatchError(
+            f"{release_name} was not made from this text: {len(foreign):,} of {len(certain):,} "
+            "sequences recovered from it are not in the text. Give all of the text that was "
+            "encoded, or see what the release holds with `embleak tokens invert`."
+        )
+
+
+def _tokens(attempts: Sequence[Attempt]) -> int:
+    return sum(len(attempt.guess.ids) for attempt in attempts)
+
+
+def judge_positive_control(scores: Scores, sequences: int) -> PositiveControl:
+    accuracy = scores.measures["token_accuracy"].attack
+    exact = scores.measures["exact_sequences"].attack
+    return PositiveControl(sequences, exact, accuracy, accuracy.value >= _WORKING_ACCURACY)
+
+
+def why_inconclusive(scores: Scores, control: PositiveControl, coverage: Coverage) -> str | None:
+    """The reason that a low risk cannot be trusted, if there is one."""
+    if coverage.unmatched > _MOST_FOREIGN * coverage.attacked:
+        return (
+            f"{coverage.unmatched:,} of {coverage.attacked:,} recovered sequences were neither "
+            "verified nor found in the text, so the text, encoder or layer may not be the release's"
+        )
+    if scores.risk.value >= _LOW_RISK:
+        return None
+    if not control.passed:
+        return (
+            f"the attack read only {control.token_accuracy.value:.0%} of the tokens of known, "
+            "undefended text, so it does not work on this encoder"
+        )
+    if coverage.verified < coverage.attacked / 2:
+        return (
+            "the release is undefended, yet the attack could not reproduce most of its vectors; "
+            "try again with public text of the same language and kind"
+        )
+    if scores.unknown_tokens > _MOST_FOREIGN * coverage.tokens_attacked:
+        return (
+            "much of the text is in a script that this encoder does not know, so the figures "
+            "cannot show what an encoder for that script would give away"
+        )
+    return None
