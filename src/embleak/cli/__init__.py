@@ -1,0 +1,65 @@
+"""The command line: it parses, calls and prints."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import embleak
+from embleak.cli import options, tokens
+from embleak.cli.terminal import job, print_audit, say
+
+_DEMO_ENCODER = "google-bert/bert-base-uncased"
+_DEMO_SAMPLE = 300
+
+app = typer.Typer(
+    help="Find out how much text your embeddings give away, before you publish them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They can show local variables, which hold private text.
+)
+app.add_typer(tokens.app, name="tokens")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"embleak {embleak.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top_level(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Holds the options that come before a command."""
+
+
+@app.command()
+def demo(
+    output: options.Folder = Path("embleak-demo"),
+    encoder: options.Encoder = _DEMO_ENCODER,
+    device: options.Device = None,
+) -> None:
+    """Audit real news text, with a quick set-up."""
+    from embleak.text.public import lee_news
+
+    say(
+        f"Auditing {_DEMO_SAMPLE} sentences of the Lee news corpus with {encoder}. The demo uses "
+        "the quick set-up; a real audit practises for longer and recovers more."
+    )
+    with job():
+        audit = embleak.tokens.audit(
+            lee_news(),
+            encoder=encoder,
+            output=output,
+            setup="quick",
+            sample=_DEMO_SAMPLE,
+            device=device,
+        )
+    print_audit(audit, output)
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,48 @@
+"""The options that several commands share, each described once."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from embleak import options
+
+_TEXT, _ATTACK = "Reading text", "The attacker"
+
+Text = Annotated[
+    list[Path],
+    Argument(help="Files or folders: plain text, TEI XML, CSV, TSV, JSON Lines or Parquet."),
+]
+Folder = Annotated[Path, Option("--output", "-o", help="The folder for the report.")]
+_ENCODER = Option("--encoder", help="A Hugging Face model name, or a model's folder.")
+Encoder = Annotated[str, _ENCODER]
+OptionalEncoder = Annotated[str | None, _ENCODER]
+Layer = Annotated[
+    int | None,
+    Option(help="The hidden state: 0 is the embedding layer.", show_default="the last"),
+]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda, cuda:N or mps.", show_default="the best present")
+]
+Split = Annotated[options.Split, Option(help="How text becomes sequences.", rich_help_panel=_TEXT)]
+Column = Annotated[
+    str | None, Option(help="A table's text column.", show_default="text", rich_help_panel=_TEXT)
+]
+Encoding = Annotated[
+    str | None,
+    Option(help="The files' encoding, such as cp1252 or utf-16.", rich_help_panel=_TEXT),
+]
+Attack = Annotated[str, Option(help="repair, or the weaker readout.", rich_help_panel=_ATTACK)]
+Public = Annotated[
+    list[Path] | None,
+    Option(
+        help="The attacker's own text. Repeat it for more files.",
+        show_default="a Wikipedia excerpt",
+        rich_help_panel=_ATTACK,
+    ),
+]
+Setup = Annotated[
+    options.Setup,
+    Option(help="quick takes a quarter of the time, and recovers less.", rich_help_panel=_ATTACK),
+]
+Seed = Annotated[int, Option(help="Fixes the sample and the set-up.", rich_help_panel=_ATTACK)]

@@ -1,0 +1,91 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from embleak import tokens
+from embleak.cli import app
+from embleak.text import public as installed
+from embleak.text import split
+
+TINY = "google/bert_uncased_L-2_H-128_A-2"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ["EMBLEAK_CACHE"] = str(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    return tokens.load_encoder(TINY, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def public(tmp_path_factory):
+    """A tenth of the default public text, which is quicker to read."""
+    path = tmp_path_factory.mktemp("public") / "public.txt"
+    path.write_text("\n\n".join(installed.wikipedia_articles()[::10]), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def options(encoder, public):
+    """The attacker of most tests. They share its set-up through the cache."""
+    return {"encoder": encoder, "public": public, "setup": "quick"}
+
+
+@pytest.fixture(scope="session")
+def news():
+    return installed.lee_news()[:6]
+
+
+@pytest.fixture(scope="session")
+def sentences(news):
+    return [sentence for item in news for sentence in split.sentences(item)]
+
+
+@pytest.fixture(scope="session")
+def owners_script():
+    """Encode texts one by one with plain transformers, as an owner would."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(TINY)
+    model = transformers.AutoModel.from_pretrained(TINY)
+
+    def encode(texts, layer=-1, **tokenizing):
+        with torch.no_grad():
+            inputs = (tokenizer(text, return_tensors="pt", **tokenizing) for text in texts)
+            outputs = (model(**one, output_hidden_states=True) for one in inputs)
+            return [np.array(output.hidden_states[layer][0].numpy()) for output in outputs]
+
+    encode.model, encode.tokenizer = model, tokenizer
+    return encode
+
+
+@pytest.fixture
+def cli(public, tmp_path, monkeypatch):
+    """Run a command in an empty folder. An attack gets the shared attacker unless it has one."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        words = [str(word) for word in words]
+        if {"audit", "invert"} & set(words[:2]):
+            words += ["--setup", "quick", "--device", "cpu"]
+            words += [] if "--public" in words else ["--public", str(public)]
+        return CliRunner().invoke(app, words, catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture
+def no_setup(monkeypatch):
+    """Fail the test if an attack is fitted, or even fetched from the cache."""
+    monkeypatch.setattr("embleak.cache.cached", lambda *_: pytest.fail("the set-up was started"))
