@@ -82,4 +82,4 @@ def test_a_notebook_shows_recovered_markup_as_text(options):
 
 def test_rounding_never_makes_none_or_all():
     rates = [0, 0.0001, 0.1234, 0.5, 0.99968, 0.999999, 1]
-    assert list(map(percent, rates)) == ["0%", "<0.1%", "12.3%", "50%", "99.96%", "99.99%", "100%"]
+    assert list(map(percent, rates)) == ["0%", "0.01%", "12.3%", "50%", "99.96%", "99.99%", "100%"]

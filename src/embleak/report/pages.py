@@ -67,7 +67,7 @@ def _evidence(audit: Audit) -> str:
     exact = [c for c in comparisons if c.exact]
     return _templates.get_template("evidence.html").render(
         findings=audit.findings,
-        groups={"exact": exact, "differing": differing},
+        groups={"differing": differing, "exact": exact},
         shown=_SEQUENCES_SHOWN,
         names=audit.evidence.document_names,
     )

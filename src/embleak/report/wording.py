@@ -21,7 +21,7 @@ _MOST = 0.5
 def percent(rate: float) -> str:
     """Never 0% or 100% unless it is."""
     if 0 < rate < 0.001:
-        return "<0.1%"
+        return f"{math.ceil(10_000 * rate) / 100}%"
     if 0.999 < rate < 1:
         return f"{math.floor(10_000 * rate) / 100}%"
     return f"{100 * rate:.1f}".removesuffix(".0") + "%"

@@ -12,10 +12,11 @@ from embleak.tokens.release import Release
 
 _PUBLIC_SENTENCES = 64
 _RELEASE_SEQUENCES = 256
-# A layer norm's output has mean 0 and variance 1 once its scale and shift are taken off. Public
-# vectors keep to that within the first bound, and a release computed in 16 bits within the second.
-_EXACT_DEFECT = 1e-4
-_ROUNDED_DEFECT = 5e-3
+# A layer norm's output has mean 0 and variance 1 once its scale and shift are taken off. float32
+# vectors keep to that within 1e-7, and a fine-tuned copy's miss by 2e-4 or more.
+_EXACT_DEFECT = 3e-5
+# Arithmetic in 16 bits misses by up to three times as much as rounding to 16 bits does.
+_ROUNDING_MARGIN = 5
 # Without a layer norm to go by, only the spread tells. Other kinds of text reach about 2.
 _MOST_SPREAD = 4.0
 
@@ -54,7 +55,7 @@ def check_release(release: Release, encoder: Encoder, public: Sequence[str]) -> 
 
 def _wrong_layer(release: Release, encoder: Encoder, layer: int) -> MismatchError:
     return MismatchError(
-        f"{release.name} comes from layer {layer} of {encoder.name}, not from layer "
+        f"{release.name} seems to come from layer {layer} of {encoder.name}, not from layer "
         f"{encoder.layer}. Run again with --layer {layer}."
     )
 
@@ -87,6 +88,9 @@ def _fitting_layers(vectors: Tensor, layers: Sequence[Tensor], encoder: Encoder)
         for module in encoder.model.modules()
         if isinstance(module, nn.LayerNorm) and module.normalized_shape == (encoder.dim,)
     ]
+    # Vectors computed in 16 bits are often saved in 32.
+    types = (torch.bfloat16, torch.float16, torch.float32)
+    precision = next(dtype for dtype in types if (vectors.to(dtype) == vectors).all())
     proven, plausible = [], []
     for number, public in enumerate(layers):
         norm = next((norm for norm in norms if _defect(public[:64], norm) < _EXACT_DEFECT), None)
@@ -94,14 +98,16 @@ def _fitting_layers(vectors: Tensor, layers: Sequence[Tensor], encoder: Encoder)
             spread = float((vectors - public.mean(0)).square().div(public.var(0)).mean(1).median())
             if 1 / _MOST_SPREAD < spread < _MOST_SPREAD:
                 plausible.append((max(spread, 1 / spread), number))
-        elif (defect := _defect(vectors, norm)) < _ROUNDED_DEFECT:
+            continue
+        allowed = max(_EXACT_DEFECT, _ROUNDING_MARGIN * _defect(public.to(precision), norm))
+        if (defect := _defect(vectors, norm)) < allowed:
             proven.append((defect, number))
     return [number for _, number in sorted(proven or plausible)]
 
 
 def _defect(vectors: Tensor, norm: nn.LayerNorm) -> float:
     shift = 0 if norm.bias is None else norm.bias.cpu()
-    variance, mean = torch.var_mean((vectors - shift) / norm.weight.cpu(), dim=1, correction=0)
+    variance, mean = torch.var_mean((vectors.float() - shift) / norm.weight.cpu(), dim=1, correction=0)
     return float((mean.abs() + (variance.sqrt() - 1).abs()).median())
 
 
