@@ -76,7 +76,7 @@ def test_a_sequence_that_lost_its_last_special_token_comes_back(options, encoder
 
 def test_practice_text_covers_the_vocabulary_and_the_positions(attacker, encoder):
     tokenizer = encoder.tokenizer
-    sequences = practice_sequences(attacker.public, tokenizer, tokens=400_000, seed=0)
+    sequences = practice_sequences(attacker.public, encoder, tokens=400_000, seed=0)
     seen = np.bincount(np.concatenate(sequences), minlength=tokenizer.size) > 0
     assert seen[tokenizer.in_text].mean() > 0.999
     assert 480 < max(map(len, sequences)) <= 512

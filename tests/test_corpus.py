@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from embleak import InputError
@@ -65,6 +65,8 @@ def test_an_unquoted_tsv_keeps_its_rows_and_quotation_marks(tmp_path, rows):
     delimiter=st.sampled_from(",;\t"),
 )
 def test_any_written_table_reads_back(tmp_path_factory, rows, delimiter):
+    # In a TSV, such a cell cannot be told from unquoted rows that hold quotation marks.
+    assume(delimiter != "\t" or not any("\t" in row and "\n" in row for row in rows))
     path = saved(tmp_path_factory.getbasetemp(), "any.csv", table(rows, delimiter))
     assert texts(path) == rows
 

@@ -89,3 +89,10 @@ def test_a_gpu_recovers_and_verifies_a_release_made_on_the_cpu(options, sentence
     release = tokens.encode(sentences, encoder=options["encoder"])
     inversion = tokens.invert(release, **options | {"encoder": TINY, "device": "cuda"})
     assert inversion.verified >= 0.95 * len(release)
+
+
+def test_a_text_too_large_for_memory_is_refused_before_it_is_encoded(encoder, news, monkeypatch):
+    monkeypatch.setattr("embleak.tokens.encoding._MEMORY_SHARE", 1e-9)
+    monkeypatch.setattr(type(encoder), "encode", lambda *_, **__: pytest.fail("it was encoded"))
+    with pytest.raises(InputError, match="Encode it in parts"):
+        tokens.encode(news, encoder=encoder)

@@ -128,4 +128,6 @@ def invert(
             device=device,
         )
     say(f"Wrote {len(result.sequences):,} sequences, {result.verified:,} verified, to {output}.")
+    if result.verified < len(result.sequences) / 2:
+        say("Most are not verified. That is no sign of a low risk: check the encoder and layer.")
     say("That file is as private as the text, and only you can read it.")

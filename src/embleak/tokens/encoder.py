@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 from transformers import PreTrainedModel
 
 from embleak.tokens.kernels import reduced_precision
@@ -44,6 +45,17 @@ class Encoder:
         """The model's input table: (vocabulary, embedding dim)."""
         table: Tensor = self.model.get_input_embeddings().weight  # type: ignore[assignment]
         return table[: self.tokenizer.size]
+
+    def nearest_tokens(self, tokens: Ids, among: Ids, count: int) -> Ids:
+        """Those with the embeddings most like each token's, itself included: (tokens, count)."""
+        table = self.embeddings
+        with reduced_precision(self.device):
+            rows = functional.normalize(table[among] - table.mean(0), dim=1)
+            found = [
+                ((part - table.mean(0)) @ rows.T).topk(min(count, len(among))).indices
+                for part in table[tokens].split(512)
+            ]
+        return among.take(torch.cat(found).cpu().numpy())
 
     def encode(
         self,

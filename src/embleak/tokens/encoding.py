@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import psutil
+
 from embleak import progress
+from embleak.errors import InputError
 from embleak.files import PathLike, check_output
 from embleak.options import Split
 from embleak.text.corpus import TextSource, read_corpus
@@ -12,6 +15,9 @@ from embleak.tokens.formats import write_release
 from embleak.tokens.loading import EncoderSource, load_encoder
 from embleak.tokens.originals import Original, cut_into_sequences
 from embleak.tokens.release import Origin, Release
+
+# A release is held in memory, and copied once as it is written.
+_MEMORY_SHARE = 0.4
 
 
 def encode(
@@ -41,7 +47,14 @@ def encode(
 
 def encode_originals(originals: Sequence[Original], encoder: Encoder, description: str) -> Release:
     sequences = [encoder.tokenizer.frame(original.passage.ids) for original in originals]
-    with progress.step(description, sum(map(len, sequences))) as advance:
+    tokens = sum(map(len, sequences))
+    size, room = 4 * tokens * encoder.dim, _MEMORY_SHARE * psutil.virtual_memory().total
+    if size > room:
+        raise InputError(
+            f"The text's {tokens:,} tokens make {size / 1e9:.1f} GB of vectors, and this machine's "
+            f"memory has room for {room / 1e9:.1f} GB. Encode it in parts, or audit a sample."
+        )
+    with progress.step(description, tokens) as advance:
         vectors = encoder.encode(sequences, advance=advance)
     documents = [original.document for original in originals]
     return Release(vectors, documents, Origin(encoder.name, encoder.revision, encoder.layer))

@@ -1,11 +1,12 @@
 """Fast matrix products for a frozen model, in full precision or in bfloat16."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 @cache
@@ -23,16 +24,21 @@ def reduced_precision(device: torch.device, enabled: bool = True) -> Iterator[No
         yield
 
 
-def use_onednn(model: nn.Module) -> None:
-    """Send a frozen CPU model's linear layers to oneDNN, with their weights packed once.
+def frozen_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """A linear layer for weights that will not change. On a CPU, oneDNN packs them once.
 
     PyTorch's default for float32 is MKL, which runs at less than half the speed on AMD processors.
     """
-    if not torch.backends.mkldnn.is_available():
-        return
-    for module in model.modules():
+    if weight.device.type == "cpu" and torch.backends.mkldnn.is_available():
+        return partial(_packed_linear, weight, bias, {})
+    return partial(functional.linear, weight=weight, bias=bias)
+
+
+def freeze(model: nn.Module) -> None:
+    """Make a model fast to run, and no longer fit to train or to move to another device."""
+    for module in model.eval().requires_grad_(False).modules():
         if type(module) is nn.Linear:
-            module.forward = partial(_packed_linear, module.weight, module.bias, {})  # type: ignore[method-assign]
+            module.forward = frozen_linear(module.weight, module.bias)  # type: ignore[method-assign, assignment]
 
 
 def _packed_linear(

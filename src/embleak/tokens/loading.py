@@ -15,7 +15,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from embleak.errors import InputError, first_line
 from embleak.tokens.encoder import Encoder
-from embleak.tokens.kernels import use_onednn
+from embleak.tokens.kernels import freeze
 from embleak.tokens.tokenizer import Tokenizer
 
 EncoderSource = (
@@ -81,7 +81,7 @@ def _load(source: Any, device: torch.device) -> Encoder:
         model = model.get_encoder()
     if hasattr(model, "pooler"):
         model.pooler = None
-    model = model.float().eval().requires_grad_(False)
+    model = model.float()
     rows = len(model.get_input_embeddings().weight)
     # Without its files, transformers makes up a tokenizer that knows only the special tokens.
     if not (tokenizer.is_fast and rows / 2 < len(tokenizer) <= rows):
@@ -90,14 +90,13 @@ def _load(source: Any, device: torch.device) -> Encoder:
             f"(found one of {len(tokenizer):,} tokens). Save the tokenizer in the model's folder."
         )
     revision = _digest(model.cpu(), tokenizer)
-    if device.type == "cpu":
-        use_onednn(model)
+    freeze(model.to(device))
     # A folder's path can name a person or a project, and the name goes into published files.
     name = LOCAL + Path(location).resolve().name if Path(location).is_dir() else location
     return Encoder(
         name=name if location else f"{LOCAL}{model.config.model_type}",
         revision=revision,
-        model=model.to(device),
+        model=model,
         tokenizer=Tokenizer(tokenizer, _length_limit(model, tokenizer)),
         layer=model.config.num_hidden_layers,
     )
@@ -133,7 +132,7 @@ def _digest(model: Any, tokenizer: Any) -> str:
     shape = [getattr(model.config, key, None) for key in ("hidden_act", "num_attention_heads")]
     digest = hashlib.sha256(repr([settings, shape, sorted(tokenizer.get_vocab().items())]).encode())
     for weights in model.parameters():
-        digest.update(weights.contiguous().numpy())
+        digest.update(weights.detach().contiguous().numpy())
     return digest.hexdigest()[:16]
 
 

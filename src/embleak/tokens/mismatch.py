@@ -107,7 +107,9 @@ def _fitting_layers(vectors: Tensor, layers: Sequence[Tensor], encoder: Encoder)
 
 def _defect(vectors: Tensor, norm: nn.LayerNorm) -> float:
     shift = 0 if norm.bias is None else norm.bias.cpu()
-    variance, mean = torch.var_mean((vectors.float() - shift) / norm.weight.cpu(), dim=1, correction=0)
+    variance, mean = torch.var_mean(
+        (vectors.float() - shift) / norm.weight.cpu(), dim=1, correction=0
+    )
     return float((mean.abs() + (variance.sqrt() - 1).abs()).median())
 
 

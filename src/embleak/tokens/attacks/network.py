@@ -11,10 +11,10 @@ from embleak import cache, progress
 from embleak.tokens.attacks.base import Attacker
 from embleak.tokens.attacks.practice import practice_sequences
 from embleak.tokens.encoder import Encoder
-from embleak.tokens.kernels import has_fast_bfloat16, reduced_precision
+from embleak.tokens.kernels import freeze, frozen_linear, reduced_precision
 
 # Part of the cache key: raise it with any change to this file or to the practice text.
-_RECIPE = 1
+_RECIPE = 3
 
 _HIDDEN = 1536
 _EPOCHS = 4
@@ -61,8 +61,8 @@ class Network(nn.Module):
 
     def tie(self, encoder: Encoder) -> None:
         rows = (encoder.embeddings - self.table_mean) @ self.table_whitening
-        dtype = torch.bfloat16 if has_fast_bfloat16(encoder.device) else torch.float32
-        self.table = functional.normalize(rows, dim=1).to(dtype)
+        self.table = functional.normalize(rows, dim=1)
+        self._product = frozen_linear(self.table, self.prior)
 
     def whiten(self, vectors: Tensor) -> Tensor:
         return (vectors.to(self.mean.device) - self.mean) @ self.whitening
@@ -78,7 +78,7 @@ class Network(nn.Module):
     def scores(self, directions: Tensor) -> Tensor:
         """Log-odds of each token, up to a constant: (tokens, vocabulary)."""
         with reduced_precision(self.mean.device):
-            return functional.linear(_SHARPNESS * directions, self.table, self.prior)
+            return self._product(_SHARPNESS * directions)
 
 
 def fitted_network(attacker: Attacker) -> Network:
@@ -92,7 +92,8 @@ def fitted_network(attacker: Attacker) -> Network:
         state = cache.cached("readout", key, lambda: _fit(network, attacker))
     network.load_state_dict({name: torch.from_numpy(array) for name, array in state.items()})
     network.tie(encoder)
-    return network.requires_grad_(False)
+    freeze(network)
+    return network
 
 
 def _fit(network: Network, attacker: Attacker) -> cache.Arrays:
@@ -114,7 +115,7 @@ def _fit(network: Network, attacker: Attacker) -> cache.Arrays:
     for rows in vectors.split(8192):
         with reduced_precision(encoder.device):
             rows[:] = network.whiten(rows)
-    _start_from_ridge(network, vectors[sample].float(), network.table.cpu()[tokens[sample]].float())
+    _start_from_ridge(network, vectors[sample].float(), network.table.cpu()[tokens[sample]])
 
     epochs = [(torch.rand(len(tokens)) < kept[tokens]).nonzero()[:, 0] for _ in range(_EPOCHS)]
     batches = torch.cat([rows[torch.randperm(len(rows))] for rows in epochs]).split(_BATCH)
@@ -126,7 +127,7 @@ def _fit(network: Network, attacker: Attacker) -> cache.Arrays:
 def _encode_practice(attacker: Attacker) -> tuple[Tensor, Tensor]:
     encoder = attacker.encoder
     sequences = practice_sequences(
-        attacker.public, encoder.tokenizer, tokens=attacker.setup_tokens, seed=attacker.seed
+        attacker.public, encoder, tokens=attacker.setup_tokens, seed=attacker.seed
     )
     tokens = torch.from_numpy(np.concatenate(sequences))
     vectors = torch.empty(len(tokens), encoder.dim, dtype=torch.bfloat16)

@@ -6,12 +6,14 @@ An encyclopaedia has little dialogue, few kinds of punctuation and half of the v
 import random
 import re
 from collections.abc import Iterator, Sequence
+from itertools import count, islice
 
 import numpy as np
 
-from embleak.tokens.tokenizer import Ids, Tokenizer
+from embleak.tokens.encoder import Encoder
+from embleak.tokens.tokenizer import Ids
 
-_QUOTES = ('""', '""', "“”", "“”", "''", "‘’")
+_QUOTES = (*['""', "“”"] * 4, "''", "''", "‘’")
 _ENDS = (".", ".", ",", ",", "!", "?", "!", "?", "--", "—", "...", "…", ";", ":", "")
 _MARKS = (*_ENDS, *"-–()[]/*_%&+=<>#$£€@\\|~°±\"'“”‘’«»", " - ", " – ")
 _SUBJECTS = "I I I you you we he she they it that there".split()
@@ -28,16 +30,21 @@ _TAGS = "said said asked cried replied answered whispered added".split()
 # Shares of words replaced, one drawn for each sentence. More reaches each rare token more often,
 # but in contexts that are less like real text.
 _REPLACED_SHARES = (0.0, 0.15, 0.3, 0.45)
+# The share of replacements that are near in meaning. They put a rare word where it is plausible,
+# and only there is it hard to tell from a common synonym.
+_SIMILAR_SHARE = 0.5
+# Tokens that count as near. More reach rarer tokens, in places that suit them less.
+_NEIGHBOURS = 48
 # One sequence in this many is a run of sentences, so that every position is practised.
 _LONG_ONE_IN = 100
 
 
 def practice_sequences(
-    sentences: Sequence[str], tokenizer: Tokenizer, *, tokens: int, seed: int
+    sentences: Sequence[str], encoder: Encoder, *, tokens: int, seed: int
 ) -> list[Ids]:
     """Framed sequences of about `tokens` tokens in all, reusing the sentences if they are few."""
-    rng = random.Random(seed)
-    passages = _varied_passages(sentences, tokenizer, rng)
+    rng, tokenizer = random.Random(seed), encoder.tokenizer
+    passages = _varied_passages(sentences, encoder, rng)
     sequences: list[Ids] = []
     while tokens > 0:
         ids = next(passages)
@@ -51,42 +58,81 @@ def practice_sequences(
 
 
 def _varied_passages(
-    sentences: Sequence[str], tokenizer: Tokenizer, rng: random.Random
+    sentences: Sequence[str], encoder: Encoder, rng: random.Random
 ) -> Iterator[Ids]:
-    ordinary = tokenizer.in_text.copy()
-    ordinary[tokenizer.special] = False
-    # Most vocabularies hold every rare character twice, and real words seldom end in one.
-    plain = np.array([piece.isascii() or len(piece) > 1 for piece in tokenizer.pieces])
-    short = np.array([piece.isascii() and len(piece) <= 6 for piece in tokenizer.pieces])
-    beginning = ordinary & ~tokenizer.continues_word
-    starts = _deck(np.flatnonzero(ordinary & (beginning | ~plain)).tolist(), rng)
-    # Short beginnings and a few endings make the rare words of real text: names, drugs, jargon.
-    stems = np.flatnonzero(beginning & short).tolist()
-    endings = np.flatnonzero(ordinary & ~beginning & plain).tolist()
-    ending_deck = _deck(endings, rng)
+    tokenizer, words = encoder.tokenizer, _Words(encoder, rng)
     source = _deck(range(len(sentences)), rng)
-
-    def new_word() -> list[int]:
-        kind = rng.random()
-        if kind < 0.005 and tokenizer.unknown >= 0:
-            return [tokenizer.unknown]
-        if kind < 0.75 or not (endings and stems):
-            return [next(starts)]
-        return [rng.choice(stems), *(next(ending_deck) for _ in range(rng.choice((1, 1, 2, 3))))]
-
     while True:
         texts = [_restyle(sentences[next(source)], rng) for _ in range(256)]
-        for passage in tokenizer.tokenize(texts):
+        passages = [passage.ids for passage in tokenizer.tokenize(texts)]
+        words.meet(np.concatenate(passages))
+        for passage in passages:
             share = rng.choice(_REPLACED_SHARES)
             ids: list[int] = []
-            replacing = False
-            for token in passage.ids.tolist():
-                if not tokenizer.continues_word[token]:
-                    replacing = tokenizer.pieces[token][-1:].isalnum() and rng.random() < share
-                    ids += new_word() if replacing else []
-                if not replacing:
-                    ids.append(token)
-            yield np.array(ids or new_word(), dtype=np.int64)
+            for word in np.split(passage, np.flatnonzero(~tokenizer.continues_word[passage])):
+                if not (
+                    len(word) and tokenizer.pieces[word[0]][-1:].isalnum() and rng.random() < share
+                ):
+                    ids += word.tolist()
+                else:
+                    ids += words.similar(word) if rng.random() < _SIMILAR_SHARE else words.new()
+            yield np.array(ids or words.new(), dtype=np.int64)
+
+
+class _Words:
+    """Words to put in, as tokens, such that every token of the vocabulary gets its turn."""
+
+    def __init__(self, encoder: Encoder, rng: random.Random) -> None:
+        self._encoder, self._rng = encoder, rng
+        tokenizer = encoder.tokenizer
+        ordinary = tokenizer.in_text.copy()
+        ordinary[tokenizer.special] = False
+        # Most vocabularies hold every rare character twice, and real words seldom end in one.
+        plain = np.array([piece.isascii() or len(piece) > 1 for piece in tokenizer.pieces])
+        short = np.array([piece.isascii() and len(piece) <= 6 for piece in tokenizer.pieces])
+        beginning = ordinary & ~tokenizer.continues_word
+        self._whole = self._least_used(np.flatnonzero(ordinary & (beginning | ~plain)).tolist())
+        # A short beginning and a few endings make the rare words of real text: names and jargon.
+        self._stems = np.flatnonzero(beginning & short).tolist()
+        endings = np.flatnonzero(ordinary & ~beginning & plain).tolist()
+        self._endings = _deck(endings, rng) if endings and self._stems else None
+        self._candidates = np.flatnonzero(ordinary & plain)
+        self._neighbours: dict[int, Ids] = {}
+        self._uses = np.zeros(tokenizer.size)
+
+    def new(self) -> list[int]:
+        rng, kind, unknown = self._rng, self._rng.random(), self._encoder.tokenizer.unknown
+        if kind < 0.005 and unknown >= 0:
+            return [unknown]
+        if kind < 0.7 or self._endings is None:
+            return [next(self._whole)]
+        return [rng.choice(self._stems), *islice(self._endings, rng.choice((1, 1, 2, 3)))]
+
+    def _least_used(self, tokens: list[int]) -> Iterator[int]:
+        for level in count(1):
+            for token in self._rng.sample(tokens, len(tokens)):
+                if self._uses[token] < level:
+                    self._uses[token] += 1
+                    yield token
+
+    def meet(self, tokens: Ids) -> None:
+        """Count the tokens of some text, and look up the neighbours of the new ones."""
+        np.add.at(self._uses, tokens, 1)
+        new = np.setdiff1d(tokens, list(self._neighbours))
+        nearest = self._encoder.nearest_tokens(new, self._candidates, _NEIGHBOURS)
+        self._neighbours.update(zip(new.tolist(), nearest, strict=True))
+
+    def similar(self, word: Ids) -> list[int]:
+        """The word with each token swapped for a little-used one that has a nearby embedding."""
+        continues = self._encoder.tokenizer.continues_word
+        swapped = []
+        for token in word.tolist():
+            near = self._neighbours[token]
+            cost = (1 + self._uses[near]) * (4 + np.arange(len(near)))
+            choice = int(near[(cost + 1e9 * (continues[near] != continues[token])).argmin()])
+            self._uses[choice] += 1
+            swapped.append(choice)
+        return swapped
 
 
 def _deck(items: Sequence[int], rng: random.Random) -> Iterator[int]:

@@ -5,7 +5,7 @@ Where they do not, the residual points at the wrong positions: try other tokens 
 first and more for the sequences that stay open.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,14 +25,16 @@ from embleak.tokens.tokenizer import Ids
 _DOUBT = 2.0
 # A position is suspect if its residual is at least this share of the sequence's worst.
 _SUSPECT = 0.15
+# A position that the readout doubted counts as having at least this share.
+_DOUBTED_SHARE = 0.6
 # A candidate's log-odds gain this many times the log of that share.
 _RESIDUAL_WEIGHT = 6.0
 # Weight of the residual, against the target alone, in scoring candidates.
 _CORRECTION = 0.5
 # Probes closer than this differ by no more than their rounding errors.
 _PROBE_ERROR = 0.01
-# Sequences whose candidates are scored in one product.
-_PROPOSED_AT_ONCE = 64
+# Positions worked on in one round. Each takes a row of scores for the whole vocabulary.
+_MOST_SUSPECTS = 64
 _MAX_ROUNDS = 24
 # The search stops after encoding this many times the tokens given, plus an allowance that lets a
 # small release be searched in full. It bounds the time spent on text that cannot be solved.
@@ -56,7 +58,7 @@ class _Search:
     """One sequence's best guess so far."""
 
     target: Tensor
-    directions: Tensor  # the readout of the target
+    reading: Reading
     ids: Ids
     encoded: Tensor = field(init=False)
     loss: float = np.inf
@@ -76,8 +78,8 @@ class Repair:
 
     def __call__(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
         readings = self.readout.read(vectors)
-        searches = [_Search(v, r.directions, r.ids) for v, r in zip(vectors, readings, strict=True)]
-        self._settle_doubts(searches, readings)
+        searches = [_Search(v, r, r.ids) for v, r in zip(vectors, readings, strict=True)]
+        self._settle_doubts(searches)
         # The first check is about half of the work.
         total = self._check([(s, s.ids) for s in searches], lambda tokens: advance(tokens / 2))
         budget = _BUDGET_PASSES * total + _BUDGET_ALLOWANCE
@@ -92,9 +94,10 @@ class Repair:
         advance(sum(len(search.ids) for search in unsolved) / 2)
         return [self.readout.verifier.judge(s.ids, s.target, s.encoded) for s in searches]
 
-    def _settle_doubts(self, searches: Sequence[_Search], readings: Sequence[Reading]) -> None:
+    def _settle_doubts(self, searches: Sequence[_Search]) -> None:
         doubted, trials = [], []
-        for search, reading in zip(searches, readings, strict=True):
+        for search in searches:
+            reading = search.reading
             positions, ranks = np.nonzero((reading.margins < _DOUBT).numpy())
             if len(positions) and self.prober.appends:
                 rivals = reading.rivals.numpy()[positions, ranks]
@@ -107,7 +110,7 @@ class Repair:
         """Try to improve each sequence, the narrowest searches first. Returns the tokens spent."""
         spent, trials = 0, []
         searches = sorted(searches, key=lambda search: search.stage)
-        for trial in self._propose(searches):
+        for trial in map(self._propose, searches):
             trials.append(trial)
             if (spent := spent + self.prober.cost(trial)) >= budget:
                 break
@@ -129,19 +132,6 @@ class Repair:
             search.stage += search.loss == loss
         return spent
 
-    def _propose(self, searches: Sequence[_Search]) -> Iterator[Trial]:
-        """Each sequence's likeliest substitutions, by the readout's odds and by the residual."""
-        network = self.readout.network
-        for start in range(0, len(searches), _PROPOSED_AT_ONCE):
-            group = [(s, *self._suspects(s)) for s in searches[start : start + _PROPOSED_AT_ONCE]]
-            wanted = torch.cat([search.directions[at] for search, at, _ in group])
-            found = network.directions(torch.cat([search.encoded[at] for search, at, _ in group]))
-            # Much of the readout's error comes from the context, which the guess shares.
-            scores = network.scores(wanted + _CORRECTION * (wanted - found))
-            each = scores.split([len(at) for _, at, _ in group])
-            for (search, at, shares), rows in zip(group, each, strict=True):
-                yield self._likeliest(search, at, shares, rows.float().cpu())
-
     def _suspects(self, search: _Search) -> tuple[Tensor, Tensor]:
         """The positions with large residuals, and each residual as a share of the largest."""
         tokenizer = self.readout.encoder.tokenizer
@@ -150,11 +140,20 @@ class Repair:
         if not _STAGES[search.stage].special:
             errors[len(errors) - len(tokenizer.suffix) :] = 1e-24
         shares = errors / errors.max()
-        suspects = (shares >= _SUSPECT).nonzero()[:, 0]
-        return suspects, shares[suspects]
+        # Marks that the encoder hardly tells apart, such as “ and ‘, leave little residual where
+        # they stand and a little everywhere else.
+        doubted = search.reading.margins[:, 0] < _DOUBT
+        shares[doubted] = shares[doubted].clamp(min=_DOUBTED_SHARE)
+        shares, suspects = shares.topk(min(len(shares), _MOST_SUSPECTS))
+        return suspects[shares >= _SUSPECT], shares[shares >= _SUSPECT]
 
-    def _likeliest(self, search: _Search, at: Tensor, shares: Tensor, scores: Tensor) -> Trial:
-        """scores: (suspect positions, vocabulary)."""
+    def _propose(self, search: _Search) -> Trial:
+        """The likeliest substitutions, by the readout's odds and by the residual."""
+        network = self.readout.network
+        at, shares = self._suspects(search)
+        # Much of the readout's error comes from the context, which the guess shares.
+        wanted, found = search.reading.directions[at], network.directions(search.encoded[at])
+        scores = network.scores(wanted + _CORRECTION * (wanted - found)).float().cpu()
         stage, rows = _STAGES[search.stage], torch.arange(len(at))
         present = torch.from_numpy(search.ids)[at]
         if not stage.special:
