@@ -1,5 +1,6 @@
 """Long steps announce their progress here. It is shown only inside `with showing():`."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -46,3 +47,10 @@ def step(description: str, total: float) -> Iterator[Callable[[float], None]]:
     task = display.add_task(description, total=total)
     yield lambda done: display.advance(task, done)
     display.update(task, completed=total)
+
+
+@contextmanager
+def timed(seconds: dict[str, float], name: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    seconds[name] = round(time.perf_counter() - start, 3)

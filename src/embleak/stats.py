@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _Z = 1.959963984540054
-_RESAMPLES = 2000
+RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,14 @@ class Measure:
 @dataclass(frozen=True)
 class Risk(Estimate):
     measure: str
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A figure that is not a rate, for the attack and for the control."""
+
+    attack: int
+    control: int
 
 
 def wilson(rate: float, trials: int) -> Estimate:
@@ -56,7 +64,7 @@ def resampled_totals(counts: NDArray[np.int64], units: ArrayLike, seed: int) -> 
     per_unit = np.zeros((places.max() + 1, counts.shape[1]))
     np.add.at(per_unit, places, counts)
     rng, size = np.random.default_rng(seed), len(per_unit)
-    draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(_RESAMPLES))
+    draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
     return np.array([per_unit.sum(axis=0), *(times @ per_unit for times in draws)])
 
 

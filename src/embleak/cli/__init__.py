@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 import embleak
-from embleak.cli import options, tokens
+from embleak.cli import options, tokens, words
 from embleak.cli.terminal import job, print_audit, say
 
 _DEMO_ENCODER = "google-bert/bert-base-uncased"
 _DEMO_SAMPLE = 300
+_DEMO_ITEMS = 20
 
 app = typer.Typer(
     help="Find out how much text your embeddings give away, before you publish them.",
@@ -19,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They can show local variables, which hold private text.
 )
 app.add_typer(tokens.app, name="tokens")
+app.add_typer(words.app, name="words")
 
 
 def _show_version(asked: bool) -> None:
@@ -42,23 +44,37 @@ def demo(
     encoder: options.Encoder = _DEMO_ENCODER,
     device: options.Device = None,
 ) -> None:
-    """Audit real news text, with a quick set-up."""
-    from embleak.text.public import lee_news
+    """Audit token vectors and word vectors of real news text."""
+    from embleak.text.public import lee_news, wikipedia_articles
 
+    news, articles = lee_news(), wikipedia_articles()
     say(
-        f"Auditing {_DEMO_SAMPLE} sentences of the Lee news corpus with {encoder}. The demo uses "
-        "the quick set-up; a real audit practises for longer and recovers more."
+        f"1. Token vectors: {_DEMO_SAMPLE} sentences of the Lee news corpus, encoded by {encoder}. "
+        "The demo uses the quick set-up; a real audit practises for longer and recovers more."
     )
     with job():
         audit = embleak.tokens.audit(
-            lee_news(),
+            news,
             encoder=encoder,
-            output=output,
+            output=output / "tokens",
             setup="quick",
             sample=_DEMO_SAMPLE,
             device=device,
         )
-    print_audit(audit, output)
+    print_audit(audit, output / "tokens")
+    say("")
+    say(
+        f"2. Word vectors: skip-gram, pretrained on Wikipedia and fine-tuned on {_DEMO_ITEMS} items."
+    )
+    with job():
+        word_audit = embleak.words.audit(
+            news[:_DEMO_ITEMS],
+            pretrained=embleak.words.train(articles, method="skipgram", dimensions=50),
+            non_members=news[_DEMO_ITEMS:],
+            output=output / "words",
+            min_count=1,
+        )
+    print_audit(word_audit, output / "words")
 
 
 def main() -> None:

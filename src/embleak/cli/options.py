@@ -14,6 +14,9 @@ Text = Annotated[
     Argument(help="Files or folders: plain text, TEI XML, CSV, TSV, JSON Lines or Parquet."),
 ]
 Folder = Annotated[Path, Option("--output", "-o", help="The folder for the report.")]
+FailAbove = Annotated[
+    float | None, Option(metavar="RISK", help="Exit with status 3 if the upper bound is higher.")
+]
 _ENCODER = Option("--encoder", help="A Hugging Face model name, or a model's folder.")
 Encoder = Annotated[str, _ENCODER]
 OptionalEncoder = Annotated[str | None, _ENCODER]

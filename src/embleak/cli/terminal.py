@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 from rich.console import Console
@@ -11,11 +11,13 @@ from rich.table import Table
 
 from embleak import progress
 from embleak.errors import InputError
+from embleak.report.wording import percent
 
 if TYPE_CHECKING:
-    from embleak.tokens import Audit
+    from embleak.report.audit import Audit
 
 _BAD_INPUT = 2
+_RISK_TOO_HIGH = 3
 _INCONCLUSIVE = 4
 
 
@@ -36,28 +38,35 @@ def job() -> Iterator[None]:
         raise typer.Exit(_BAD_INPUT) from None
 
 
-def print_audit(audit: "Audit", folder: Path) -> None:
-    """Summarise the audit, and end with status 4 if it is inconclusive."""
-    from embleak.report.wording import MEASURES, percent, scope
+def check_limit(fail_above: float | None) -> None:
+    if fail_above is not None and not 0 <= fail_above <= 1:
+        raise InputError(f"--fail-above is {fail_above}. Give a risk from 0 to 1, such as 0.1.")
 
-    findings, risk = audit.findings, audit.risk
+
+def print_audit(audit: "Audit[Any, Any]", folder: Path, fail_above: float | None = None) -> None:
+    """Summarise the audit, and end with an error status if it is inconclusive or over the limit."""
+    findings, risk, labels = audit.findings, audit.risk, audit.wording.MEASURES
     say(audit.verdict, style="bold")
-    say(scope(findings))
+    say(audit.wording.scope(findings))
     if risk is not None:
         table = Table("", "attack", "95% interval", "control", box=None, padding=(0, 2))
-        for name, measure in findings.scores.measures.items():
-            if not name.startswith("precision"):
+        for name in audit.wording.IN_TERMINAL:
+            if measure := findings.scores.measures.get(name):
                 attack = measure.attack
                 interval = f"{percent(attack.low)} to {percent(attack.high)}"
                 table.add_row(
-                    MEASURES[name], percent(attack.value), interval, percent(measure.control.value)
+                    labels[name], percent(attack.value), interval, percent(measure.control.value)
                 )
         Console().print("", table, "")
+        label = labels[risk.measure]
         say(
             f"Risk: {percent(risk.value)} ({percent(risk.low)} to {percent(risk.high)}), by "
-            f"{MEASURES[risk.measure].lower()}. A better attack could recover more."
+            f"{label[0].lower()}{label[1:]}. A better attack could recover more."
         )
     say(f"Report, to pass on: {folder / 'report.html'}")
     say(f"Evidence, private:  {folder / 'evidence.html'}")
     if risk is None:
         raise typer.Exit(_INCONCLUSIVE)
+    if fail_above is not None and risk.high > fail_above:
+        say(f"The risk's upper bound, {risk.high:.4f}, is above {fail_above}.")
+        raise typer.Exit(_RISK_TOO_HIGH)

@@ -7,11 +7,8 @@ import typer
 
 import embleak
 from embleak.cli import options
-from embleak.cli.terminal import job, print_audit, say
-from embleak.errors import InputError
+from embleak.cli.terminal import check_limit, job, print_audit, say
 from embleak.options import SAMPLE
-
-_RISK_TOO_HIGH = 3
 
 app = typer.Typer(help="Per-token vectors from BERT and its kind.", no_args_is_help=True)
 
@@ -27,10 +24,7 @@ def audit(
     layer: options.Layer = None,
     sample: Annotated[int, typer.Option(help="How many sequences to draw at random.")] = SAMPLE,
     everything: Annotated[bool, typer.Option("--all", help="Attack every sequence.")] = False,
-    fail_above: Annotated[
-        float | None,
-        typer.Option(metavar="RISK", help="Exit with status 3 if the upper bound is higher."),
-    ] = None,
+    fail_above: options.FailAbove = None,
     split: options.Split = "sentences",
     column: options.Column = None,
     encoding: options.Encoding = None,
@@ -45,8 +39,7 @@ def audit(
     Exit status: 2 for bad input, 3 above --fail-above, 4 if inconclusive.
     """
     with job():
-        if fail_above is not None and not 0 <= fail_above <= 1:
-            raise InputError(f"--fail-above is {fail_above}. Give a risk from 0 to 1, such as 0.1.")
+        check_limit(fail_above)
         result = embleak.tokens.audit(
             text,
             encoder=encoder,
@@ -63,10 +56,7 @@ def audit(
             seed=seed,
             device=device,
         )
-    print_audit(result, output)
-    if fail_above is not None and result.risk is not None and result.risk.high > fail_above:
-        say(f"The risk's upper bound, {result.risk.high:.4f}, is above {fail_above}.")
-        raise typer.Exit(_RISK_TOO_HIGH)
+    print_audit(result, output, fail_above)
 
 
 @app.command()

@@ -35,6 +35,17 @@ class Corpus:
         return splitting.sentences(document.text) if self.split == "sentences" else [document.text]
 
 
+def read_documents(
+    source: TextSource, *, split: Split | None, column: str | None, encoding: str | None
+) -> Corpus:
+    """Without `split`, a lone plain-text file has a document on each line, as in word2vec."""
+    corpus = read_corpus(source, split=split or "documents", column=column, encoding=encoding)
+    lone = [str(path) for path in corpus.files] == [corpus.documents[0].name]
+    if split is None and lone and len(corpus.documents) == 1:
+        return Corpus(_lines(corpus.documents), corpus.files, "lines")
+    return corpus
+
+
 def read_corpus(
     source: TextSource,
     *,
@@ -64,14 +75,16 @@ def read_corpus(
     documents = [_tidy(document) for document in documents if document.text.strip()]
     if not documents:
         raise InputError("The text is empty. Give at least one document with text in it.")
-    if split == "lines":
-        documents = [
-            Document(f"{document.name}, line {number}", line)
-            for document in documents
-            for number, line in enumerate(document.text.split("\n"), 1)
-            if line.strip()
-        ]
-    return Corpus(documents, files, split)
+    return Corpus(_lines(documents) if split == "lines" else documents, files, split)
+
+
+def _lines(documents: list[Document]) -> list[Document]:
+    return [
+        Document(f"{document.name}, line {number}", line)
+        for document in documents
+        for number, line in enumerate(document.text.split("\n"), 1)
+        if line.strip()
+    ]
 
 
 def _refuse_path_as_text(item: str) -> None:

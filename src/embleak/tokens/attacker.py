@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from embleak.errors import InputError
-from embleak.options import Setup
+from embleak.options import Setup, check_seed
 from embleak.text.corpus import TextSource, read_corpus
 from embleak.text.public import wikipedia_articles
 from embleak.tokens.attacks.base import Attacker
@@ -51,8 +51,7 @@ def read_public(source: TextSource | None, column: str | None, encoding: str | N
 def make_attacker(encoder: Encoder, public: PublicText, setup: Setup, seed: int) -> Attacker:
     if setup not in _SETUP_TOKENS:
         raise InputError(f"Unknown set-up '{setup}'. Choose from: {', '.join(_SETUP_TOKENS)}.")
-    if not 0 <= seed < 2**63:
-        raise InputError(f"The seed is {seed}. Give a whole number from 0 to 2^63 - 1.")
+    check_seed(seed)
     return Attacker(encoder, public.sentences, _SETUP_TOKENS[setup], seed)
 
 

@@ -1,9 +1,7 @@
 """`tokens audit`: make or take a release, attack it, and score the result against the text."""
 
 import random
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +9,9 @@ from embleak import __version__
 from embleak.errors import InputError
 from embleak.files import PathLike, check_output
 from embleak.options import AUDIT_FILES, SAMPLE, Setup, Split
+from embleak.progress import timed
 from embleak.text.corpus import TextSource, read_corpus
+from embleak.text.overlap import refuse_shared_text
 from embleak.tokens import evidence, validity
 from embleak.tokens.attacker import PublicText, encoder_for, make_attacker, read_public
 from embleak.tokens.attacks import find_attack, run_attack
@@ -60,7 +60,7 @@ def audit(
     if output is not None:
         for name in AUDIT_FILES:
             check_output(Path(output, name), inputs=corpus.files + public_text.files)
-    validity.refuse_shared_text(corpus, public_text)
+    refuse_shared_text(corpus, public_text.files, {*public_text.sentences, *public_text.held_out})
     model = encoder_for(supplied, encoder, layer, device)
     tokenizer = model.tokenizer
     attacker = make_attacker(model, public_text, setup, seed)
@@ -71,7 +71,7 @@ def audit(
         everything = cut_into_sequences(corpus, tokenizer)
         total, chosen = len(everything), _draw(range(len(everything)), sample, seed)
         originals = known = [everything[index] for index in chosen]
-        with _timed(seconds, "encode"):
+        with timed(seconds, "encode"):
             vectors = encode_originals(known, model, "Encoding the text").vectors
     else:
         check_release(supplied, model, attacker.public)
@@ -81,9 +81,9 @@ def audit(
         total, chosen = len(with_text), _draw(with_text, sample, seed)
         vectors = [supplied.vectors[index] for index in chosen]
 
-    with _timed(seconds, "setup"):
+    with timed(seconds, "setup"):
         fitted = fit(attacker)
-    with _timed(seconds, "attack"):
+    with timed(seconds, "attack"):
         guesses = run_attack(fitted, vectors, "Recovering the text")
     if supplied is not None:
         originals = locate(guesses, corpus, tokenizer)
@@ -150,10 +150,3 @@ def _positive_control(
     guesses = run_attack(attack, release.vectors, "Checking the attack on known text")
     scores = scorer(list(map(Attempt, range(len(guesses)), guesses, originals)))
     return validity.judge_positive_control(scores, len(guesses))
-
-
-@contextmanager
-def _timed(seconds: dict[str, float], name: str) -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    seconds[name] = round(time.perf_counter() - start, 3)

@@ -1,9 +1,9 @@
 """What a token audit found: figures that can be passed on, and evidence that cannot."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import ClassVar
 
-from embleak.files import PathLike
+from embleak.report import audit
 from embleak.stats import Estimate, Risk
 from embleak.tokens.scores import Scores
 
@@ -54,6 +54,7 @@ class PositiveControl:
 class Findings:
     """Numbers only. The report is made from these, so it cannot hold private text."""
 
+    kind: ClassVar[str] = "tokens"
     risk: Risk | None  # None if the audit is inconclusive
     inconclusive: str | None  # the cause
     scores: Scores
@@ -102,33 +103,5 @@ class Evidence:
     comparisons: list[Comparison]
 
 
-@dataclass(frozen=True, repr=False)
-class Audit:
-    findings: Findings
-    evidence: Evidence
-
-    # The report imports this module, so these import the report when they are called.
-
-    @property
-    def risk(self) -> Risk | None:
-        return self.findings.risk
-
-    @property
-    def verdict(self) -> str:
-        from embleak.report.wording import verdict
-
-        return verdict(self.findings)
-
-    def save(self, folder: PathLike) -> None:
-        """Write report.html, report.json and the private evidence.html."""
-        from embleak.report.pages import write_audit
-
-        write_audit(self, Path(folder))
-
-    def __repr__(self) -> str:
-        return f"<Audit: {self.verdict}>"
-
-    def _repr_html_(self) -> str:
-        from embleak.report.pages import notebook_view
-
-        return notebook_view(self.findings)
+class Audit(audit.Audit[Findings, Evidence]):
+    """The result of `tokens.audit`."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 
 from embleak import stats
+from embleak.stats import Compared
 from embleak.tokens.attacks.base import Guess
 from embleak.tokens.control import Control
 from embleak.tokens.originals import Original
@@ -29,14 +30,6 @@ class Attempt:
     index: int
     guess: Guess
     original: Original | None  # None where nothing in the text is like the guess
-
-
-@dataclass(frozen=True)
-class Compared:
-    """A figure that is not a rate, for the attack and for the control."""
-
-    attack: int
-    control: int
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-from embleak.errors import InputError, MismatchError
-from embleak.text import split
-from embleak.text.corpus import Corpus
-from embleak.tokens.attacker import PublicText
+from embleak.errors import MismatchError
 from embleak.tokens.results import Coverage, PositiveControl
 from embleak.tokens.scores import Attempt, Scores
 
@@ -15,27 +12,6 @@ _WORKING_ACCURACY = 0.8
 _LOW_RISK = 0.5
 # A release may hold this share of tokens that the text lacks, such as headers cleaned away since.
 _MOST_FOREIGN = 0.25
-# Shorter sentences recur by chance.
-_DISTINCT_WORDS = 6
-# A document with this many such sentences is judged on its own.
-_LONG_DOCUMENT = 20
-
-
-def refuse_shared_text(corpus: Corpus, public: PublicText) -> None:
-    """An attacker who practised on the private text would prove nothing, and would cache it."""
-    advice = "The attack must not see the private text. Give other text with --public."
-    if both := {path.resolve() for path in corpus.files} & {p.resolve() for p in public.files}:
-        raise InputError(f"{min(both)} is both private and public text. {advice}")
-    known = {*public.sentences, *public.held_out}
-    shared = total = 0
-    for document in corpus.documents:
-        own = {s for s in split.sentences(document.text) if len(s.split()) >= _DISTINCT_WORDS}
-        common = len(own & known)
-        if len(own) >= _LONG_DOCUMENT and common > len(own) / 2:
-            raise InputError(f"Most of {document.name} is in the public text too. {advice}")
-        shared, total = shared + common, total + len(own)
-    if shared > total / 2:
-        raise InputError(f"Most of the private text is in the public text too. {advice}")
 
 
 def refuse_foreign_text(attempts: Sequence[Attempt], release_name: str) -> None:

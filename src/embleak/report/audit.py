@@ -1,0 +1,95 @@
+"""The result of any audit, and its three files. The report is made from the findings alone."""
+
+import importlib
+import json
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from embleak.files import PathLike, whole_file
+from embleak.options import AUDIT_FILES
+from embleak.report.wording import counted, percent
+from embleak.stats import Risk
+
+FORMAT_VERSION = 1
+
+_templates = Environment(
+    loader=PackageLoader("embleak.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {"percent": percent, "count": "{:,}".format, "counted": counted}
+
+
+class AnyFindings(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    kind: ClassVar[str]  # names the module beside this one, and the templates, that describe it
+
+    @property
+    def risk(self) -> Risk | None: ...
+    @property
+    def inconclusive(self) -> str | None: ...
+    @property
+    def signature(self) -> str: ...
+
+
+FindingsT = TypeVar("FindingsT", bound=AnyFindings)
+EvidenceT = TypeVar("EvidenceT")
+
+
+@dataclass(frozen=True, repr=False)
+class Audit(Generic[FindingsT, EvidenceT]):
+    findings: FindingsT  # numbers only, which can be passed on
+    evidence: EvidenceT  # private
+
+    @property
+    def risk(self) -> Risk | None:
+        return self.findings.risk
+
+    @property
+    def wording(self) -> ModuleType:
+        return importlib.import_module(f"embleak.report.{self.findings.kind}")
+
+    @property
+    def verdict(self) -> str:
+        if self.risk is None:
+            return f"This audit is inconclusive: {self.findings.inconclusive}."
+        return str(self.wording.verdict(self.findings, self.risk))
+
+    def save(self, folder: PathLike) -> None:
+        """Write report.html, report.json and the private evidence.html."""
+        kind = self.findings.kind
+        head = {
+            "format_version": FORMAT_VERSION,
+            "kind": kind,
+            "verdict": self.verdict,
+            "signature": self.findings.signature,
+        }
+        contents = (
+            self._render(f"{kind}/report.html"),
+            json.dumps(head | asdict(self.findings), indent=2, allow_nan=False) + "\n",
+            self._render(f"{kind}/evidence.html", evidence=self.evidence),
+        )
+        # All three are written before any replaces an older one, so a full disk leaves no mixture.
+        with ExitStack() as files:
+            for name, content in zip(AUDIT_FILES, contents, strict=True):
+                private = name == "evidence.html"
+                draft = files.enter_context(whole_file(Path(folder, name), private=private))
+                draft.write_text(content, encoding="utf-8")
+
+    def _render(self, template: str, **private: object) -> str:
+        return _templates.get_template(template).render(
+            findings=self.findings, verdict=self.verdict, wording=self.wording, **private
+        )
+
+    def __repr__(self) -> str:
+        return f"<Audit: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        return self._render("notebook.html")

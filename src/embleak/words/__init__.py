@@ -1,0 +1,20 @@
+"""Static word vectors: train or fine-tune them, invert a release, or audit the two."""
+
+from embleak.words.auditing import audit
+from embleak.words.formats import read_vectors
+from embleak.words.inversion import Inversion, invert
+from embleak.words.recipe import Recipe
+from embleak.words.results import Audit
+from embleak.words.training import train
+from embleak.words.vectors import WordVectors
+
+__all__ = [
+    "Audit",
+    "Inversion",
+    "Recipe",
+    "WordVectors",
+    "audit",
+    "invert",
+    "read_vectors",
+    "train",
+]

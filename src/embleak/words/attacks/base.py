@@ -1,0 +1,80 @@
+"""The one shape of a word attack. Nothing in it has a place for the private text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from embleak.words.counting import Pairs, Text, among, look_up
+from embleak.words.movement import Movement
+from embleak.words.recipe import Recipe
+from embleak.words.vectors import Indices, Matrix, WordVectors
+
+
+@dataclass(frozen=True, eq=False)
+class Shadow:
+    """Public text, put through the owner's recipe: a release whose answer the attacker knows."""
+
+    movement: Movement
+    members: Text
+    non_members: Text
+    window: int
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return self.members.over(self.movement.words, self.movement.index).pairs(self.window)
+
+
+@dataclass(frozen=True, eq=False)
+class Attacker:
+    """What the attacker has, beside the release."""
+
+    pretrained: WordVectors | None  # with output vectors only if the recipe starts from them
+    recipe: Recipe
+    reference: Text  # public text that is in no shadow
+    shadows: Sequence[Shadow]
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """How likely each pair of a movement's words is to co-occur."""
+
+    keys: Indices  # the likelier pairs, ascending
+    probabilities: Matrix
+    others: Callable[[Indices], Matrix]  # the probabilities of any pairs that are not among them
+    within: Matrix | None = None  # (keys, window): of standing at most 1, 2, ... words apart
+
+    def of(self, keys: Indices) -> Matrix:
+        found, rest = look_up(keys, self.keys, self.probabilities), ~among(keys, self.keys)
+        found[rest] = self.others(keys[rest])
+        return found
+
+
+# A fitted attack. It is given several movements at once, so that it can work on them side by side.
+Attack = Callable[[Sequence[Movement]], list[Guess]]
+
+
+def best_threshold(
+    scores: NDArray[np.floating], right: NDArray[np.bool_ | np.floating], true_pairs: float
+) -> tuple[float, float]:
+    """The least score to claim for the best F1, and that F1."""
+    if not len(scores):
+        return np.inf, 0.0
+    order = np.argsort(-scores)
+    f1 = 2 * right[order].cumsum() / (np.arange(1, len(order) + 1) + true_pairs)
+    f1[:-1][np.diff(scores[order]) == 0] = 0  # A threshold cannot part equal scores.
+    return float(scores[order[f1.argmax()]]), float(f1.max())
+
+
+def tuned(guesses: Sequence[Guess], shadows: Sequence[Shadow]) -> tuple[float, float]:
+    """`best_threshold` for the guesses at some shadows."""
+    return best_threshold(
+        np.concatenate([guess.probabilities for guess in guesses]),
+        np.concatenate(
+            [among(g.keys, s.pairs.keys) for g, s in zip(guesses, shadows, strict=True)]
+        ),
+        sum(len(shadow.pairs.keys) for shadow in shadows),
+    )

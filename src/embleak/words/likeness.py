@@ -1,0 +1,127 @@
+"""Whether shadows look like the release, and the recipe whose shadows look most like it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from embleak import progress
+from embleak.errors import MismatchError
+from embleak.words.attacks.base import Shadow
+from embleak.words.movement import Movement
+from embleak.words.recipe import Recipe
+from embleak.words.shadows import Shadows
+from embleak.words.vectors import WordVectors, lengths, unit
+
+# Distances between looks. The same recipe on other text is mostly within the first.
+_ALIKE, _UNLIKE = 0.6, 2.5
+_USUAL_EPOCHS = {
+    "cbow": (1, 2, 3, 5, 10, 15, 20, 30, 50, 100, 200),
+    "glove": (10, 25, 50, 100, 200, 500),
+}
+# Tokens × epochs × dimensions for one trial: about a minute.
+_MOST_WORK = 2e9
+# Families of recipes whose epochs are fitted a second time.
+_FINALISTS = 3
+
+
+@dataclass(frozen=True)
+class _Trial:
+    recipe: Recipe
+    look: NDArray[np.float64]
+    tokens: int
+
+
+def look(movement: Movement) -> NDArray[np.float64]:
+    """How far words moved, first, and then in what manner. NaN where there are too few to tell."""
+    known = ~movement.new if (~movement.new).sum() >= 5 else np.ones(len(movement), dtype=bool)
+    if known.sum() < 5:
+        return np.full(7, np.nan)
+    sizes, headings = np.log(lengths(movement.shift) + 1e-9), unit(movement.shift[known])
+    low, middle, high = np.quantile(sizes[known], [0.1, 0.5, 0.9])
+    outward = np.median((headings * unit(movement.before[known])).sum(axis=1))
+    together = np.linalg.norm(headings.mean(axis=0))
+    some = headings[:: -(-len(headings) // 500)]
+    alignment = np.log(np.mean((some @ some.T)[np.triu_indices(len(some), 1)] ** 2) + 1e-9)
+    new = np.quantile(sizes[movement.new], 0.25) if movement.new.sum() >= 5 else np.nan
+    manner = [high - middle, middle - low, 3 * outward, 2 * together, alignment / 2, new - middle]
+    return np.array([middle, *manner])
+
+
+def distance(one: NDArray[np.float64], other: NDArray[np.float64]) -> float:
+    return math.sqrt(np.nansum((one - other) ** 2))
+
+
+def refuse_unlike(released: Movement, shadow: Shadow, name: str, recipe: Recipe) -> None:
+    wanted, found = look(released), look(shadow.movement)
+    if distance(wanted, found) > _UNLIKE:
+        raise MismatchError(
+            f"{name} looks nothing like public text put through this recipe ({recipe}): its words "
+            f"moved {math.exp(wanted[0] - found[0]):.2g} times as far, or in another manner. Check "
+            "--pretrained, and give the --method, --epochs and other settings that made it. For "
+            "text that is not English, give --public."
+        )
+
+
+def likeliest_recipe(
+    released: Movement, stated: Recipe, pretrained: WordVectors | None, shadows: Shadows
+) -> Recipe:
+    """Fill in the method, the start, the minimum count and the epochs where they are not stated."""
+    wanted, default = look(released), stated.completed(pretrained)
+    families = _families(stated, pretrained)
+    if len(families) == 1 and stated.epochs:
+        return default
+    with progress.step("Working out the recipe", 1 + 2 * len(families) + _FINALISTS) as advance:
+
+        def tried(recipes: Sequence[Recipe]) -> list[_Trial]:
+            made = shadows.make([(recipe, 0) for recipe in recipes], advance)
+            return [
+                _Trial(recipe, look(shadow.movement), len(shadow.members.ids))
+                for recipe, shadow in zip(recipes, made, strict=True)
+            ]
+
+        def gap(trial: _Trial) -> float:
+            return distance(wanted, trial.look) if np.isfinite(trial.look[0]) else math.inf
+
+        trials = tried([default])
+        if gap(trials[0]) < _ALIKE or np.isnan(wanted[0]):
+            return default
+        latest = trials = trials + tried([recipe for recipe in families if recipe != default])
+        for count in () if stated.epochs else (len(families), _FINALISTS):
+            if min(map(gap, trials)) < _ALIKE:
+                break
+            recipes = [_with_better_epochs(t, wanted) for t in sorted(latest, key=gap)[:count]]
+            latest = tried([r for r in recipes if all(r != trial.recipe for trial in trials)])
+            trials = trials + latest
+    return min(trials, key=gap).recipe
+
+
+def _families(stated: Recipe, pretrained: WordVectors | None) -> list[Recipe]:
+    starts = (False,) if pretrained is None else (True, False)
+    recipes = (
+        Recipe(**{"method": method, "resume": resume, "min_count": least} | stated.stated())
+        for method in ("cbow", "skipgram", "glove")
+        for resume in starts
+        for least in (1, 5)
+    )
+    return list(dict.fromkeys(recipe.completed(pretrained) for recipe in recipes))
+
+
+def _with_better_epochs(trial: _Trial, wanted: NDArray[np.float64]) -> Recipe:
+    """Movement grows with the epochs: faster than in proportion at first, and later more slowly."""
+    recipe, short = trial.recipe, np.nan_to_num(wanted[0] - trial.look[0])
+    assert recipe.epochs and recipe.dimensions
+    from_nothing = recipe.method != "glove" and not recipe.resume and recipe.epochs <= 10
+    aim = math.log(recipe.epochs) + short / (1.5 if from_nothing else 0.7)
+    usual = _USUAL_EPOCHS["glove" if recipe.method == "glove" else "cbow"]
+    most = max(_MOST_WORK / (trial.tokens * recipe.dimensions), recipe.epochs)
+    return replace(
+        recipe,
+        epochs=min(
+            (n for n in usual if n <= most),
+            key=lambda n: abs(math.log(n) - aim),
+            default=recipe.epochs,
+        ),
+    )

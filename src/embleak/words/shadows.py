@@ -1,0 +1,166 @@
+"""Shadow runs: public text, as large as the private text seems to be, through the same training."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain, count, islice
+
+import numpy as np
+
+from embleak import workers
+from embleak.words import trainers, word2vec
+from embleak.words.attacks.base import Shadow
+from embleak.words.counting import Text
+from embleak.words.formats import VectorSource, read_vectors
+from embleak.words.movement import Movement, movement
+from embleak.words.recipe import Recipe
+from embleak.words.vectors import WordVectors
+
+# The owner's own training: from sequences of words and a seed to word vectors.
+Trainer = Callable[[list[list[str]], int], VectorSource]
+
+# A shadow moves at least so many words, and has at most so many tokens for each, and in all.
+_FEWEST_WORDS, _TOKENS_PER_WORD, _MOST_TOKENS = 40, 100, 1_500_000
+# Documents kept out of each shadow, to learn what a non-member looks like.
+_NON_MEMBERS = 1500
+# Of a large vocabulary, shadows keep their own words and this many for the negative samples.
+_COMMONEST = 20_000
+# If most of the public text's first words did not move, the unmoved among the second are dropped.
+_SURELY_USED, _MAYBE_STOP_WORDS = 20, 300
+_REBUILDING_TOKENS = 300_000
+
+
+class Shadows:
+    """Makes shadows that move as many words as the release did."""
+
+    def __init__(
+        self,
+        released: Movement,
+        pretrained: WordVectors | None,
+        pool: Text,
+        reference: Text,
+        *,
+        trainer: Trainer | None,
+        normalised: bool,
+        seed: int,
+    ) -> None:
+        self._trainer, self._normalised, self._seed = trainer, normalised, seed
+        self._size = max(len(released), _FEWEST_WORDS)
+        self._pool, self._reference = _without_stop_words(pool, released), reference
+        known = set(pool.words)
+        self._spare = [word for word in released.words if word not in known]
+        self._whole = self._pretrained = pretrained
+        if pretrained is not None:
+            rows = pretrained.rows([*pool.words, *self._spare])
+            order = np.arange(len(pretrained)) if pretrained.counts is None else -pretrained.counts
+            commonest = np.argsort(order, kind="stable")[:_COMMONEST]
+            self._pretrained = pretrained.subset(np.union1d(rows[rows >= 0], commonest))
+        self._rebuilt: dict[str | None, WordVectors] = {}
+        self._lock = threading.Lock()
+
+    def make(
+        self, runs: Sequence[tuple[Recipe, int]], advance: Callable[[float], None]
+    ) -> list[Shadow]:
+        """A shadow for each recipe and number. `advance` counts them, in fractions."""
+
+        def one(run: tuple[Recipe, int]) -> Shadow:
+            recipe, number = run
+            assert recipe.window and recipe.epochs
+            rng, epochs = np.random.default_rng([self._seed, number]), recipe.epochs
+            order = rng.permutation(self._pool.size)
+            left_out = min(_NON_MEMBERS, len(order) // 4)
+            members = self._sized(self._pool.select(order[left_out:]), recipe, rng)
+            seed = int(rng.integers(2**31))
+            moved = self.train(members, recipe, seed, lambda done: advance(done / epochs))
+            return Shadow(moved, members, self._pool.select(order[:left_out]), recipe.window)
+
+        # An owner's function may not bear being called from several threads.
+        return workers.each(one, runs) if self._trainer is None else list(map(one, runs))
+
+    def train(
+        self, text: Text, recipe: Recipe, seed: int, advance: Callable[[float], None]
+    ) -> Movement:
+        if self._trainer is not None:
+            trained = read_vectors(self._trainer(text.lists(), seed))
+            advance(recipe.epochs or 0)
+        else:
+            trained = trainers.fit(text, self._start(recipe, text), recipe, seed, advance)
+        return movement(trained, self._whole, normalised=self._normalised)
+
+    def known_to_attack(self, recipe: Recipe) -> WordVectors | None:
+        """The pretrained vectors, with output vectors if the recipe starts from them."""
+        if self._whole is None or (recipe.resume and self._whole.outputs is not None):
+            return self._whole
+        if not recipe.resume:
+            return replace(self._whole, outputs=None)
+        # The rebuilt ones would suit the shadows better than the release. A linear estimate of
+        # them from the input vectors suits both alike.
+        rebuilt = self._with_outputs(recipe)
+        assert rebuilt.outputs is not None and rebuilt.counts is not None
+        weights = np.sqrt(np.minimum(rebuilt.counts - 1, 100, dtype=np.float32))[:, None]
+        inputs = np.pad(rebuilt.vectors, ((0, 0), (0, 1)), constant_values=1) * weights
+        mapping = np.linalg.lstsq(inputs, rebuilt.outputs * weights, rcond=1e-4)[0]
+        counts = self._reference.over(self._whole.words, self._whole.index).counts + 1
+        outputs = (self._whole.vectors @ mapping[:-1] + mapping[-1]).astype(np.float32)
+        return replace(self._whole, outputs=outputs, counts=counts)
+
+    def _start(self, recipe: Recipe, text: Text) -> WordVectors | None:
+        if self._whole is None or self._pretrained is None or not recipe.resume:
+            return self._whole
+        if self._whole.outputs is None:
+            return self._with_outputs(recipe)
+        rows = self._whole.rows([*self._pretrained.words, *text.vocabulary()])
+        return self._whole.subset(np.unique(rows[rows >= 0]))
+
+    def _with_outputs(self, recipe: Recipe) -> WordVectors:
+        """The owner resumed a full model, but only its input vectors are public."""
+        assert self._pretrained is not None
+        with self._lock:
+            if recipe.method not in self._rebuilt:
+                text = self._reference.where(slice(_REBUILDING_TOKENS))
+                usual = Recipe(method=recipe.method, window=recipe.window)
+                self._rebuilt[recipe.method] = word2vec.rebuild_outputs(
+                    text, self._pretrained, usual.completed(self._pretrained), self._seed
+                )
+        return self._rebuilt[recipe.method]
+
+    def _sized(self, text: Text, recipe: Recipe, rng: np.random.Generator) -> Text:
+        """The first documents that move enough words. Where they fall short, the text is repeated
+        with its rare words renamed, first to words of the release that the pool lacks."""
+        assert recipe.min_count
+        most = min(_TOKENS_PER_WORD * self._size, _MOST_TOKENS)
+        rare = np.flatnonzero((text.counts > 0) & (text.counts <= 2 * recipe.min_count))
+        spare = (self._spare[at] for at in rng.permutation(len(self._spare)))
+        names = chain(spare, (f"\0{number}" for number in count()))
+        whole = text
+        while (
+            len(firsts := self._first_moves(whole, recipe)) < self._size and len(whole.ids) < most
+        ):
+            renamed = np.arange(len(text.words))
+            renamed[rare] = len(whole.words) + np.arange(len(rare))
+            whole = Text(
+                [*whole.words, *islice(names, len(rare))],
+                np.append(whole.ids, renamed[text.ids]),
+                np.append(whole.sequences, text.sequences + whole.sequences[-1] + 1),
+                np.append(whole.documents, text.documents + whole.size),
+                whole.size + text.size,
+            )
+        end = min(firsts[self._size - 1] if len(firsts) >= self._size else most, most)
+        return whole.select(np.arange(whole.documents[: end + 1][-1] + 1))
+
+    def _first_moves(self, text: Text, recipe: Recipe) -> list[int]:
+        """For each word that training would move, the place by which it has occurred enough."""
+        needed = np.full(len(text.words), recipe.min_count)
+        if recipe.resume and self._whole is not None:
+            needed[self._whole.rows(text.words) >= 0] = 1
+        nth = (text.counts.cumsum() - text.counts + needed - 1)[text.counts >= needed]
+        return sorted(np.argsort(text.ids, kind="stable")[nth].tolist())
+
+
+def _without_stop_words(pool: Text, released: Movement) -> Text:
+    commonest = pool.vocabulary()[:_MAYBE_STOP_WORDS]
+    if sum(word in released.index for word in commonest[:_SURELY_USED]) >= _SURELY_USED / 2:
+        return pool
+    dropped = {word for word in commonest if word not in released.index}
+    kept = pool.over([word for word in pool.words if word not in dropped])
+    return kept if len(kept.ids) > len(pool.ids) / 4 else pool

@@ -1,0 +1,76 @@
+"""The checks that stand between a word audit's figures and its verdict."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from embleak.errors import InputError, MismatchError
+from embleak.text.corpus import Corpus
+from embleak.words.attacker import Outcome
+from embleak.words.counting import Text
+from embleak.words.judging import FEWEST_NON_MEMBERS
+from embleak.words.movement import Movement
+from embleak.words.results import PositiveControl, Scores
+from embleak.words.vectors import WordVectors, rows_of
+
+# The text must have this share of the words that moved. Tokenizers differ over some.
+_LEAST_COVERED = 0.8
+# And this share of the words that it would have moved, under the minimum count that fits best.
+_LEAST_MOVED = 0.6
+# A working attack gains this much F1 on the word list alone.
+_WORKING_GAIN = 0.05
+# A risk under this could reassure someone, so it is reported only if the attack is shown to work.
+_LOW_RISK = 0.5
+
+
+def refuse_foreign_text(text: Text, released: Movement, release: WordVectors) -> None:
+    advice = "Give just the text that was trained on, and check --pretrained and --preprocess."
+    moved = rows_of(text.words, released.index) >= 0
+    if moved.sum() < _LEAST_COVERED * len(released):
+        raise MismatchError(
+            f"{release.name} was not trained on this text: {len(released) - moved.sum():,} of its "
+            f"{len(released):,} moved or new words are not in the text. {advice}"
+        )
+    least = np.quantile(text.counts[moved], 0.1)
+    expected = (text.counts >= least) & (release.rows(text.words) >= 0)
+    if moved[expected].mean() < _LEAST_MOVED:
+        raise MismatchError(
+            f"{release.name} was not trained on all of this text: {(expected & ~moved).sum():,} "
+            f"of {expected.sum():,} words that it would have moved did not move. {advice}"
+        )
+
+
+def without_members(non_members: Corpus, members: Corpus) -> Corpus:
+    """A member among the non-members would make the attack look worse than it is."""
+    private = {tuple(document.text.split()) for document in members.documents}
+    others = [doc for doc in non_members.documents if tuple(doc.text.split()) not in private]
+    if len(others) < FEWEST_NON_MEMBERS:
+        raise InputError(
+            f"Only {len(others)} of the non-members are not in the private text too. Give "
+            f"{FEWEST_NON_MEMBERS} or more that were not trained on; a few hundred are better."
+        )
+    return replace(non_members, documents=others)
+
+
+def judge_positive_control(attack: Outcome, word_list: Outcome) -> PositiveControl:
+    passed = attack.shadow_f1 >= word_list.shadow_f1 + _WORKING_GAIN
+    return PositiveControl(len(attack.checks), attack.shadow_f1, word_list.shadow_f1, passed)
+
+
+def why_inconclusive(scores: Scores, control: PositiveControl) -> str | None:
+    """The reason that a low risk cannot be trusted, if there is one."""
+    if scores.risk is not None and scores.risk.value >= _LOW_RISK:
+        return None
+    if (pairs := scores.pairs.overall) is None:
+        return "no two of the words that moved stand near each other in the text"
+    if not control.passed:
+        return (
+            "on known public text, trained the same way, the attack did hardly better than the "
+            "word list alone, so it does not work on this recipe"
+        )
+    if pairs.attack.f1 - pairs.word_list.f1 < (control.f1 - control.word_list_f1) / 2:
+        return (
+            "the attack did far worse on the release than on public text trained the same way; "
+            "check the recipe, and give public text of the same language and kind"
+        )
+    return None
