@@ -77,7 +77,7 @@ def cli(public, tmp_path, monkeypatch):
 
     def run(*words):
         words = [str(word) for word in words]
-        if {"audit", "invert"} & set(words[:2]):
+        if words[:2] in (["tokens", "audit"], ["tokens", "invert"]):
             words += ["--setup", "quick", "--device", "cpu"]
             words += [] if "--public" in words else ["--public", str(public)]
         return CliRunner().invoke(app, words, catch_exceptions=False)

@@ -117,9 +117,10 @@ def test_the_demo_runs_on_the_default_public_text(cli):
     result = cli("demo", "--encoder", TINY, "-o", "demo")
     assert result.exit_code == 0
     assert "quick set-up" in result.stdout
-    report = json.loads(Path("demo/report.json").read_text())
-    assert report["method"]["public_text"] == "wikipedia"
-    assert report["scores"]["measures"]["exact_sequences"]["attack"]["value"] > 0.95
+    for kind, measure, least in (("tokens", "exact_sequences", 0.95), ("words", "pair_f1", 0.5)):
+        report = json.loads(Path("demo", kind, "report.json").read_text())
+        assert report["method"]["public_text"] == "wikipedia"
+        assert report["scores"]["measures"][measure]["attack"]["value"] > least
 
 
 def test_a_terminal_shows_a_bar_with_the_time_remaining(encoder):

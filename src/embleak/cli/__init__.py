@@ -63,9 +63,7 @@ def demo(
         )
     print_audit(audit, output / "tokens")
     say("")
-    say(
-        f"2. Word vectors: skip-gram, pretrained on Wikipedia and fine-tuned on {_DEMO_ITEMS} items."
-    )
+    say(f"2. Word vectors: skip-gram, pretrained on Wikipedia, fine-tuned on {_DEMO_ITEMS} items.")
     with job():
         word_audit = embleak.words.audit(
             news[:_DEMO_ITEMS],

@@ -151,9 +151,8 @@ def invert(
             **_given(shared),
         )
     say(f"Assumed recipe: {result.recipe}.")
-    say(
-        f"Wrote {counted(len(result.pairs), 'pair')} and {counted(len(result.phrases), 'phrase')} to {output}."
-    )
+    pairs, phrases = counted(len(result.pairs), "pair"), counted(len(result.phrases), "phrase")
+    say(f"Wrote {pairs} and {phrases} to {output}.")
     if result.members is not None:
         found = sum(candidate.member for candidate in result.members)
         say(f"{found:,} of {counted(len(result.members), 'candidate')} seem to be members.")

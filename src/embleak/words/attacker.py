@@ -9,9 +9,9 @@ import numpy as np
 from embleak import progress
 from embleak.errors import InputError, MismatchError
 from embleak.words import likeness
-from embleak.words.attacks import phrases
 from embleak.words.attacks.base import Attack, Attacker, Guess, Shadow, tuned
 from embleak.words.attacks.membership import Membership
+from embleak.words.attacks.phrases import Chain, Phrases
 from embleak.words.counting import Text
 from embleak.words.movement import Movement, is_normalised, movement
 from embleak.words.preprocess import Preprocess, agreeing_with
@@ -74,10 +74,9 @@ class Outcome:
         return Membership.fit(self.practice.attacker, self.practice.held_out, self.checks)
 
     @cached_property
-    def phrases(self) -> list[phrases.Chain]:
-        released = self.practice.released
-        reference = self.practice.attacker.reference.over(released.words, released.index)
-        return phrases.chains(self.guess, reference)
+    def phrases(self) -> list[Chain]:
+        fitted = Phrases.fit(self.practice.attacker, self.practice.held_out, self.checks)
+        return fitted(self.practice.released, self.guess)
 
 
 def read_movement(release: WordVectors, pretrained: WordVectors | None) -> tuple[Movement, bool]:
@@ -139,7 +138,7 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
     ):
         raise MismatchError(
             "Training on public text moved no pair of words, or gave vectors of another size than "
-            "the release's. Check the recipe, and give --public text in the private text's language."
+            "the release's. Check the recipe, and give --public text in the release's language."
         )
     if name is not None:
         likeness.refuse_unlike(released, made[0], name, recipe)

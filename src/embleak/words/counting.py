@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from embleak.words.vectors import Indices, rows_of
+from embleak.words.vectors import Indices, Matrix, rows_of
 
+_GAP_BITS = 6
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -90,24 +91,20 @@ class Text:
 
     def pairs(self, window: int) -> "Pairs":
         earlier, later = self.near(window)
-        differ = self.ids[earlier] != self.ids[later]
-        earlier, later = earlier[differ], later[differ]
-        keys, first, places, counts = np.unique(
-            pair_keys(self.ids[earlier], self.ids[later]), True, True, True
-        )
-        gaps = later - earlier
-        weights = np.bincount(places, (window + 1 - gaps) / window, len(keys))
-        return Pairs(keys, counts, gaps[first], weights)
+        first, second = self.ids[earlier], self.ids[later]
+        # Sorting values is several times quicker than sorting places, so the gap rides along.
+        packed = np.sort((pair_keys(first, second) << _GAP_BITS | later - earlier)[first != second])
+        keys, gaps = packed >> _GAP_BITS, packed & (2**_GAP_BITS - 1)
+        fresh = np.diff(keys, prepend=-1) > 0
+        places = fresh.cumsum() - 1
+        weights = np.bincount(places, (window + 1 - gaps) / window).astype(np.float32)
+        return Pairs(keys[fresh], np.bincount(places), gaps[fresh], weights)
 
     def ngrams(self, length: int) -> tuple[Indices, Indices]:
-        """Where each run of so many words starts, and a 63-bit hash of it."""
+        """Where each run of so many words starts, and its key."""
         last = self.sequences[length - 1 :]
         starts = np.flatnonzero(last == self.sequences[: len(last)])
-        hashes = np.zeros(len(starts), dtype=np.uint64)
-        for offset in range(length):
-            hashes = (hashes + self.ids[starts + offset].astype(np.uint64)) * _MIXER
-            hashes ^= hashes >> np.uint64(29)
-        return starts, (hashes >> np.uint64(1)).astype(np.int64)
+        return starts, run_keys(self.ids[starts + np.arange(length)[:, None]].T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,12 +114,21 @@ class Pairs:
     keys: Indices  # ascending
     counts: Indices
     gaps: Indices  # the least distance: 1 for words side by side
-    weights: NDArray[np.float64]  # the count, with far pairs weighing less, as word2vec draws them
+    weights: Matrix  # the count, with far pairs weighing less, as word2vec draws them
 
 
 def pair_keys(first: Indices, second: Indices | int) -> Indices:
     """One number for each pair of word numbers, whichever way round."""
-    return np.minimum(first, second) << 32 | np.maximum(first, second)
+    return np.asarray(np.minimum(first, second) << 32 | np.maximum(first, second))
+
+
+def run_keys(runs: Indices) -> Indices:
+    """A 63-bit hash of each row of word numbers: (runs, length)."""
+    hashes = np.zeros(len(runs), dtype=np.uint64)
+    for words in runs.T:
+        hashes = (hashes + words.astype(np.uint64) + np.uint64(1)) * _MIXER
+        hashes ^= hashes >> np.uint64(29)
+    return (hashes >> np.uint64(1)).astype(np.int64)
 
 
 def pair_words(keys: Indices) -> tuple[Indices, Indices]:
@@ -140,7 +146,7 @@ def some_pairs(words: int, count: int, rng: np.random.Generator) -> Indices:
 def merged(*keys: Indices) -> Indices:
     """Ascending, each once. On millions of keys, sorting is many times quicker than np.unique."""
     ordered = np.sort(np.concatenate(keys))
-    return ordered[np.diff(ordered, prepend=-1) > 0]
+    return np.asarray(ordered[np.diff(ordered, prepend=-1) > 0])
 
 
 def among(keys: Indices, known: Indices) -> NDArray[np.bool_]:

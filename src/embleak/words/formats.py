@@ -76,17 +76,20 @@ def write_vectors(table: WordVectors, path: Path) -> None:
     suffix = Path(path.stem if compressed else path.name).suffix.lower()
     if suffix == ".bin" and any(" " in word for word in table.words):
         raise InputError(f"{path}: the binary format cannot hold words with spaces. Write .txt.")
-    with whole_file(path) as draft, draft.open("wb") as raw:
+    with (
+        whole_file(path) as draft,
+        draft.open("wb") as raw,
         # With no name and no time in it, the same vectors give the same file.
-        with gzip.GzipFile("", "wb", 1, raw, mtime=0) if compressed else raw as file:
-            if suffix == ".model":
-                word2vec.to_gensim(table).save(file)
-                return
-            file.write(b"%d %d\n" % table.vectors.shape)
-            numbers = b" ".join([b"%.9g"] * table.dim)
-            for word, vector in zip(table.words, table.vectors.astype("<f4"), strict=True):
-                row = vector.tobytes() if suffix == ".bin" else numbers % tuple(vector.tolist())
-                file.write(b"%s %s\n" % (word.encode(), row))
+        gzip.GzipFile("", "wb", 1, raw, mtime=0) if compressed else raw as file,
+    ):
+        if suffix == ".model":
+            word2vec.to_gensim(table).save(file)
+            return
+        file.write(b"%d %d\n" % table.vectors.shape)
+        numbers = b" ".join([b"%.9g"] * table.dim)
+        for word, vector in zip(table.words, table.vectors.astype("<f4"), strict=True):
+            row = vector.tobytes() if suffix == ".bin" else numbers % tuple(vector.tolist())
+            file.write(b"%s %s\n" % (word.encode(), row))
 
 
 def _from_memory(source: Any, name: str) -> WordVectors:

@@ -57,14 +57,13 @@ class Inversion:
 
     def save(self, folder: PathLike) -> None:
         """Write pairs.tsv, phrases.tsv and any members.tsv, which only their owner can read."""
-        tables = zip(
-            _FILES, (Pair, Phrase, Member), (self.pairs, self.phrases, self.members), strict=True
-        )
+        headers = (Pair._fields, Phrase._fields, Member._fields)
+        tables = zip(_FILES, headers, (self.pairs, self.phrases, self.members), strict=True)
         with ExitStack() as files:
-            for name, kind, rows in tables:
+            for name, header, rows in tables:
                 if rows is not None:
                     draft = files.enter_context(whole_file(Path(folder, name), private=True))
-                    _write_table(draft, kind._fields, rows)
+                    _write_table(draft, header, rows)
 
     def __repr__(self) -> str:
         return f"<Inversion: {len(self.pairs):,} pairs, {len(self.phrases):,} phrases>"

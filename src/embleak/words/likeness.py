@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from embleak import progress
 from embleak.errors import MismatchError
+from embleak.options import Method
 from embleak.words.attacks.base import Shadow
 from embleak.words.movement import Movement
 from embleak.words.recipe import Recipe
@@ -101,8 +103,8 @@ def likeliest_recipe(
 def _families(stated: Recipe, pretrained: WordVectors | None) -> list[Recipe]:
     starts = (False,) if pretrained is None else (True, False)
     recipes = (
-        Recipe(**{"method": method, "resume": resume, "min_count": least} | stated.stated())
-        for method in ("cbow", "skipgram", "glove")
+        replace(Recipe(method=method, resume=resume, min_count=least), **stated.stated())
+        for method in get_args(Method)
         for resume in starts
         for least in (1, 5)
     )

@@ -58,7 +58,7 @@ def movement(release: WordVectors, pretrained: WordVectors | None, *, normalised
                 old, error = unit(old), step * (1 + 1 / np.maximum(lengths(old), 1e-20))[:, None]
             new = unit(after[part]) if normalised else after[part]
             moved[part] |= (np.abs(new - old) > error + share * np.abs(old)).any(axis=1)
-    chosen = np.array(sorted(np.flatnonzero(moved), key=release.words.__getitem__), dtype=np.int64)
+    chosen = np.array(sorted(np.flatnonzero(moved).tolist(), key=release.words.__getitem__), int)
     rows, after = rows[chosen], after[chosen]
     before = np.zeros_like(after)
     if pretrained is not None:

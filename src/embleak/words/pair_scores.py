@@ -99,7 +99,7 @@ def f1_measure(
 def score_pairs(
     claims: Mapping[str, Claims], text: Text, truth: Pairs, targets: Indices, seed: int
 ) -> PairScores:
-    """`claims` has the attack, word_list and control. A target of -1 is a word that did not move."""
+    """`claims` has the attack, word_list and control. A target of -1 did not move."""
     size = len(text.words)
     rows = [pair_keys(np.delete(np.arange(size), word), word) for word in targets[targets >= 0]]
     certain = merged(truth.keys, *rows, *(found.guess.keys for found in claims.values()))

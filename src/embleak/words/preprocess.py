@@ -89,6 +89,6 @@ def agreeing_with(vocabulary: Collection[str], texts: Sequence[str]) -> str:
         known = [count for word, count in counts.items() if word in vocabulary]
         overlap = len(known) / (len(counts) + len(vocabulary) - len(known))
         # Dropping stop words changes few of the words, but many of the tokens.
-        return overlap * (sum(known) / max(counts.total(), 1)) ** 0.25 * sum(known) ** 0.01
+        return float(overlap * (sum(known) / max(counts.total(), 1)) ** 0.25 * sum(known) ** 0.01)
 
     return max(PREPROCESSORS, key=agreement)

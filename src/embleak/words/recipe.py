@@ -69,7 +69,8 @@ class Recipe:
         """With every field set that the method uses, and the others None."""
         known = dict(pretrained.settings) if pretrained else {}
         method = self.method or known.get("method", "cbow")
-        values = {"method": method, "window": 5, "dimensions": 100} | _DEFAULTS[method]
+        values: dict[str, Any] = {"method": method, "window": 5, "dimensions": 100}
+        values |= _DEFAULTS[method]
         if pretrained is not None:
             if self.dimensions not in (None, pretrained.dim):
                 raise InputError(

@@ -1,6 +1,6 @@
 """Score members, phrases and the words that only the private text has."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,9 +43,9 @@ def roc(members: Scores, non_members: Scores) -> list[tuple[float, float]]:
 
 
 def private_words(
-    words: Sequence[str], known: Sequence[Collection[str]], released: Collection[str], seed: int
+    words: Sequence[str], known: Sequence[Container[str]], released: Container[str], seed: int
 ) -> stats.Measure | None:
-    """Of the words in none of the `known` vocabularies, those in the release. None can be guessed."""
+    """Of the words in no `known` vocabulary, those in the release. None can be guessed."""
     own = [word for word in words if not any(word in vocabulary for vocabulary in known)]
     counts = np.array([(word in released, 1, 0, 1) for word in own], dtype=np.int64)
     return stats.measure(counts, np.arange(len(own)), seed) if own else None

@@ -99,4 +99,4 @@ def _laid_over(trained: WordVectors, pretrained: WordVectors) -> WordVectors:
     new = np.flatnonzero(rows < 0)
     vectors = np.vstack([pretrained.vectors, trained.vectors[new]])
     vectors[rows[rows >= 0]] = trained.vectors[rows >= 0]
-    return WordVectors([*pretrained.words, *(trained.words[row] for row in new)], vectors)
+    return WordVectors([*pretrained.words, *(trained.words[row] for row in new.tolist())], vectors)

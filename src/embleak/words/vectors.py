@@ -80,8 +80,8 @@ def rows_of(words: Sequence[str], index: Mapping[str, int]) -> Indices:
 
 
 def lengths(vectors: Matrix) -> Matrix:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))  # type: ignore[no-any-return]
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
 
 
 def unit(vectors: Matrix) -> Matrix:
-    return vectors / np.maximum(lengths(vectors), 1e-20)[:, None]
+    return np.asarray(vectors / np.maximum(lengths(vectors), 1e-20)[:, None])

@@ -28,7 +28,7 @@ class Clues:
         # How much a word moved stands in for how often it occurs.
         self.amounts = lengths(shift @ self.whitening)
         alike = (self.shifts, self.places, _evened(shift, 0.25), _evened(centred, 0.2))
-        # Each is two tables of unit vectors. A pair's clue is a row of one times a row of the other.
+        # Each is two tables of unit vectors. A pair's clue is a row of one times one of the other.
         self.spaces = [(table, table) for table in (*alike, _evened(movement.before, 0.5))]
         self.spaces.append((self.shifts, unit(after @ self.whitening)))
         own = [
@@ -88,4 +88,4 @@ def _evened(rows: Matrix, power: float) -> Matrix:
 
 
 def log(values: Matrix) -> Matrix:
-    return np.log(values + 1e-6, dtype=np.float32)
+    return np.asarray(np.log(values + 1e-6, dtype=np.float32))

@@ -128,7 +128,7 @@ class Graph:
             yield from self._both((with_own - weights) / np.sqrt(np.maximum(squares, 0) + 0.1))
 
     def _pulls(self) -> tuple[Matrix, Matrix, Matrix]:
-        """The vector that each word pulls its neighbours along, how hard, and a drift of its own."""
+        """The vector that each word pulls its neighbours along, how hard, and its own drift."""
         clues, movement = self._clues, self._clues.movement
         if clues.outputs is None:
             return movement.after, np.ones_like(self._weights), movement.before
@@ -198,4 +198,4 @@ def neighbours_of_neighbours(
 
 
 def _rarity(degrees: Matrix) -> Matrix:
-    return (10 / (10 + degrees)) ** 2
+    return np.asarray((10 / (10 + degrees)) ** 2)

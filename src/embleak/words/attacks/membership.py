@@ -41,7 +41,7 @@ class _Evidence:
         ends = np.concatenate(pair_words(guess.keys))
         degrees = np.bincount(ends, np.tile(guess.probabilities, 2), len(movement))
         both = np.sort(degrees[np.stack(pair_words(keys))], axis=0)
-        adjacent = np.zeros(len(keys))
+        adjacent: Matrix = np.zeros(len(keys), dtype=np.float32)
         if guess.within is not None:
             adjacent = look_up(keys, guess.keys, guess.within[:, 0])
         odds = logit(np.clip(believed, 1e-7, 1 - 1e-6))

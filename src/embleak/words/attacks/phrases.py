@@ -1,112 +1,186 @@
-"""Phrases: chain the believed pairs into runs of words, and turn each the way public text runs."""
+"""Phrases: grow the believed pairs into runs of words, and join the runs that overlap.
 
-import math
+A run of n words is a candidate if its first n - 1 and its last n - 1 were kept. A model for each
+length, fitted on shadows, judges it by those two, by the pair of its outer words, and by public
+text, which alone can tell which way it runs: windows are symmetric.
+"""
+
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
 
-from embleak.words.attacks.base import Guess
-from embleak.words.counting import Text, look_up, pair_words
+from embleak.words.attacks.base import Attacker, Guess, Shadow
+from embleak.words.counting import Text, among, look_up, merged, pair_keys, pair_words, run_keys
+from embleak.words.movement import Movement
 from embleak.words.vectors import Indices, Matrix
 
-_SHORTEST, _LONGEST = 3, 200
-_MOST_PHRASES = 5000
-# Less likely pairs are not looked at, and count as having this probability.
-_LEAST = 0.02
-# A word joins a phrase if the geometric mean of its links to the words before is at least this.
-_JOINS = 0.45
+_SHORTEST, _LONGEST_RUN = 3, 7
+# Runs of each length that are kept, and that one run may be continued by. They bound the time.
+_KEPT_PER_WORD, _MOST_KEPT, _MOST_CONTINUATIONS = 12, 60_000, 200
+_LEAST_KEPT = 0.004
+_EXAMPLES = 100_000
+# A run starts a phrase, or lengthens one, above this. Lower gives more phrases, and more wrong.
+_START, _GO_ON = 0.4, 0.3
+
+Words = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Chain:
-    words: list[int]
-    score: float  # the geometric mean of its links' probabilities
+    words: Words
+    score: float  # the mean probability of its runs
 
 
-def chains(guess: Guess, reference: Text) -> list[Chain]:
-    """Surest first. `reference` is public text, numbered as the guess's words are."""
-    near = guess.probabilities[:, None] if guess.within is None else guess.within
-    kept = near[:, -1] > 10 * _LEAST
-    graph = _Graph(guess.keys[kept], np.log(np.maximum(near[kept], _LEAST)))
-    found: list[Chain] = []
-    for start in graph.starts():
-        if (chain := graph.grow(start)) and len(chain.words) >= _SHORTEST:
-            found.append(chain)
-            if len(found) == _MOST_PHRASES:
-                break
-    return sorted(_turned(found, reference), key=lambda chain: -chain.score)
+class _Runs:
+    """The candidate runs of one length in one movement. They begin as single words."""
+
+    def __init__(self, movement: Movement, guess: Guess, reference: Text) -> None:
+        self._keys, self._public = guess.keys, reference.over(movement.words, movement.index)
+        self._within = guess.probabilities[:, None] if guess.within is None else guess.within
+        ends = np.concatenate(pair_words(guess.keys))
+        self._degrees = np.bincount(ends, np.tile(guess.probabilities, 2), len(movement))
+        self.words = np.arange(len(movement))[:, None]
+        self.probabilities = np.ones(len(movement))
+        self._shorter, self._leaning = self.probabilities, np.zeros(len(movement))
+
+    def lengthen(self) -> Matrix:
+        """Make the candidates that are one word longer. Returns their clues."""
+        length = self.words.shape[1] + 1
+        heads, tails = self._beside() if length == 2 else self._overlapping()
+        words = np.column_stack([self.words[heads], self.words[tails, -1]])
+        outer = look_up(pair_keys(words[:, 0], words[:, -1]), self._keys, self._within)
+        kept = (outer[:, -1] > _LEAST_KEPT) | (words[:, 0] == words[:, -1])
+        kept |= length > self._within.shape[1] + 1
+        heads, tails, words, outer = heads[kept], tails[kept], words[kept], outer[kept]
+
+        known, counts = np.unique(self._public.ngrams(length)[1], return_counts=True)
+        forward, back = (look_up(run_keys(w), known, counts) for w in (words, words[:, ::-1]))
+        if length == 2:
+            middle, leaning = np.ones(len(words)), np.log((forward + 0.3) / (back + 0.3))
+        else:
+            middle = self._shorter[self._tails[heads]]
+            leaning = self._leaning[heads] + self._leaning[tails]
+            leaning -= self._shorter_leaning[self._tails[heads]]
+        head, tail = self.probabilities[heads], self.probabilities[tails]
+        degrees, public = self._degrees[words], self._public.counts[words[:, [0, -1]]]
+        self._shorter, self._shorter_leaning = self.probabilities, self._leaning
+        self.words, self._heads, self._tails, self._leaning = words, heads, tails, leaning
+        gap = min(length, outer.shape[1] + 1) - 2
+        exactly = np.diff(outer, axis=1, prepend=0)[:, gap]
+        ordered = np.sort(words, axis=1)
+        return np.column_stack(
+            [
+                *(head * tail / middle, np.minimum(head, tail), np.maximum(head, tail), middle),
+                *(exactly, outer[:, gap], outer[:, 0], outer[:, -1]),
+                *(forward, back, leaning, public, forward / np.sqrt(public.prod(axis=1) + 1)),
+                *(degrees[:, [0, -1]], degrees.min(axis=1), np.log(degrees + 1).mean(axis=1)),
+                degrees[:, 1:-1].min(axis=1, initial=1e6),
+                (np.diff(ordered, axis=1) == 0).sum(axis=1),
+            ]
+        ).astype(np.float32)
+
+    def keep(self, probabilities: Matrix) -> None:
+        """The likeliest, surest first."""
+        count = min(_KEPT_PER_WORD * len(self._degrees), _MOST_KEPT)
+        kept = np.argsort(-probabilities, kind="stable")[:count]
+        kept = kept[probabilities[kept] > _LEAST_KEPT]
+        self.words, self.probabilities = self.words[kept], probabilities[kept]
+        self._heads, self._tails = self._heads[kept], self._tails[kept]
+        self._leaning = self._leaning[kept]
+
+    def _beside(self) -> tuple[Indices, Indices]:
+        first, second = pair_words(self._keys[self._within[:, 0] > _LEAST_KEPT])
+        return np.append(first, second), np.append(second, first)
+
+    def _overlapping(self) -> tuple[Indices, Indices]:
+        """Each two runs of which the second begins with all of the first but its first word."""
+        order = np.argsort(self._heads, kind="stable")
+        starts, stops = (self._heads[order].searchsorted(self._tails, s) for s in ("left", "right"))
+        sizes = np.minimum(stops - starts, _MOST_CONTINUATIONS)
+        heads = np.repeat(np.arange(len(sizes)), sizes)
+        return heads, order[np.arange(len(heads)) + (starts - sizes.cumsum() + sizes)[heads]]
 
 
-class _Graph:
-    def __init__(self, keys: Indices, links: Matrix) -> None:
-        """links: (keys, gaps), the log-probability of standing within 1, 2, ... words."""
-        self._gaps = links.shape[1]
-        self._links: dict[int, dict[int, list[float]]] = defaultdict(dict)
-        self._beside: dict[int, set[int]] = defaultdict(set)
-        self._used: set[frozenset[int]] = set()
-        firsts, seconds = (words.tolist() for words in pair_words(keys))
-        for first, second, link in zip(firsts, seconds, links.tolist(), strict=True):
-            self._links[first][second] = self._links[second][first] = link
-            if link[0] > math.log(2 * _LEAST):
-                self._beside[first].add(second)
-                self._beside[second].add(first)
+@dataclass(frozen=True)
+class Phrases:
+    reference: Text
+    models: Sequence[HistGradientBoostingClassifier]  # for runs of 2, 3, ... words
 
-    def starts(self) -> list[tuple[int, int]]:
-        """Pairs that are surely side by side. Those of rare words go first: they have one context."""
-        links = self._links
-        sure = [(a, b) for a, others in self._beside.items() for b in others if a < b]
-        sure = [(a, b) for a, b in sure if links[a][b][0] > math.log(_JOINS)]
-        return sorted(
-            sure,
-            key=lambda p: math.log(len(links[p[0]]) + len(links[p[1]])) - 3 * links[p[0]][p[1]][0],
-        )
-
-    def grow(self, start: tuple[int, int]) -> Chain | None:
-        if frozenset(start) in self._used:
-            return None
-        words, scores = list(start), [self._links[start[0]][start[1]][0]]
-        self._used.add(frozenset(start))
-        taken: set[frozenset[int]] = set()
-        for _ in range(2):
-            while len(words) < _LONGEST and (step := self._next(words, taken)):
-                scores.append(step[0])
-                words.append(step[1])
-                taken.add(frozenset(words[-3:]))
-            words.reverse()
-        self._used |= taken | set(map(frozenset, pairwise(words)))
-        return Chain(words, float(np.exp(np.mean(scores))))
-
-    def _next(self, words: list[int], taken: set[frozenset[int]]) -> tuple[float, int] | None:
-        behind, floor = words[: -self._gaps - 1 : -1], math.log(_LEAST)
-        candidates = self._beside[words[-1]]
-        if self._gaps > 1:
-            candidates = candidates & self._links[words[-2]].keys()
-        best = None
-        for word in sorted(candidates.difference(words[-4:])):
-            run, links = frozenset((*words[-2:], word)), self._links[word]
-            if run not in taken and run not in self._used:
-                found = [
-                    links[old][gap] if old in links else floor for gap, old in enumerate(behind)
+    @classmethod
+    def fit(
+        cls, attacker: Attacker, shadows: Sequence[Shadow], guesses: Sequence[Guess]
+    ) -> "Phrases":
+        """The guesses must be at shadows that their attack was not fitted on."""
+        pairs = list(zip(shadows, guesses, strict=True))
+        runs = [_Runs(shadow.movement, guess, attacker.reference) for shadow, guess in pairs]
+        texts = [s.members.over(s.movement.words, s.movement.index) for s in shadows]
+        rng, models = np.random.default_rng(attacker.seed), []
+        for length in range(2, _LONGEST_RUN + 1):
+            clues = [found.lengthen() for found in runs]
+            true = np.concatenate(
+                [
+                    among(run_keys(found.words), merged(text.ngrams(length)[1]))
+                    for found, text in zip(runs, texts, strict=True)
                 ]
-                best = max(best or (floor, word), (sum(found) / len(found), word))
-        return best if best and best[0] > math.log(_JOINS) else None
+            )
+            if min(true.sum(), (~true).sum()) < 2:
+                break
+            chances = np.where(true, 1, min(_EXAMPLES / len(true), 1))
+            taken = rng.random(len(true)) < chances
+            model = HistGradientBoostingClassifier(
+                max_iter=50,
+                learning_rate=0.15,
+                max_leaf_nodes=16,
+                l2_regularization=10,
+                early_stopping=False,
+                random_state=0,
+            )
+            models.append(model.fit(np.vstack(clues)[taken], true[taken], 1 / chances[taken]))
+            for found, own in zip(runs, clues, strict=True):
+                found.keep(_judged(model, own))
+        return cls(attacker.reference, models)
+
+    def __call__(self, movement: Movement, guess: Guess) -> list[Chain]:
+        """Surest first."""
+        runs, levels = _Runs(movement, guess, self.reference), []
+        for model in self.models:
+            clues = runs.lengthen()
+            runs.keep(_judged(model, clues))
+            sure = runs.probabilities > _GO_ON
+            words = map(tuple, runs.words[sure].tolist())
+            levels.append(dict(zip(words, runs.probabilities[sure].tolist(), strict=True)))
+        used: set[Words] = set()
+        found = [chain for level in levels[_SHORTEST - 2 :][::-1] for chain in _join(level, used)]
+        return sorted(found, key=lambda chain: -chain.score)
 
 
-def _turned(found: list[Chain], reference: Text) -> list[Chain]:
-    """Windows are symmetric, so the vectors do not say which way a phrase runs."""
-    if not found:
-        return found
-    first, second = np.array([pair for chain in found for pair in pairwise(chain.words)]).T
-    earlier, later = (reference.ids[places] for places in reference.near(1))
-    known, counts = np.unique(earlier << 32 | later, return_counts=True)
-    forward, back = (
-        look_up(a << 32 | b, known, counts) for a, b in ((first, second), (second, first))
-    )
-    owners = np.repeat(np.arange(len(found)), [len(chain.words) - 1 for chain in found])
-    leaning = np.bincount(owners, np.log((forward + 0.3) / (back + 0.3)))
-    return [
-        chain if lean >= 0 else Chain(chain.words[::-1], chain.score)
-        for chain, lean in zip(found, leaning, strict=True)
-    ]
+def _judged(model: HistGradientBoostingClassifier, clues: Matrix) -> Matrix:
+    return model.predict_proba(clues)[:, 1] if len(clues) else clues[:, 0]
+
+
+def _join(runs: dict[Words, float], used: set[Words]) -> list[Chain]:
+    """`runs` have one length, and come surest first. No three words in a row are `used` twice."""
+    after, before = defaultdict(list), defaultdict(list)
+    for run in runs:
+        after[run[:-1]].append(run)
+        before[run[1:]].append(run)
+
+    def claim(words: Words) -> bool:
+        threes = {words[at : at + _SHORTEST] for at in range(len(words) - _SHORTEST + 1)}
+        if fresh := used.isdisjoint(threes):
+            used.update(threes, (three[::-1] for three in threes))
+        return fresh
+
+    found = []
+    for start, probability in runs.items():
+        if probability > _START and claim(start):
+            words, scores, overlap = start, [probability], len(start) - 1
+            while run := next((r for r in after[words[-overlap:]] if claim(r[-_SHORTEST:])), None):
+                words, scores = words + run[-1:], [*scores, runs[run]]
+            while run := next((r for r in before[words[:overlap]] if claim(r[:_SHORTEST])), None):
+                words, scores = run[:1] + words, [*scores, runs[run]]
+            found.append(Chain(words, sum(scores) / len(scores)))
+    return found

@@ -83,7 +83,7 @@ class _Search:
         chances = np.maximum(np.clip(10 * self.probabilities, 0.12, 1), within(answers)[:, -1])
         share = min(count / chances.sum(), 1)
         taken = np.random.default_rng(seed).random(len(chances)) < share * chances
-        return self.inputs[taken], answers[taken], 1 / chances[taken]
+        return self.inputs[taken], answers[taken], np.reciprocal(chances[taken])
 
 
 @dataclass(frozen=True)
