@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import TINY
 from rich.console import Console
 
 from embleak import progress, tokens
 from embleak.files import whole_file
+from tests.conftest import TINY
 
 TEXT = "The ship left at dawn. Nobody saw it go."
 

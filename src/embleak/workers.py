@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -14,11 +15,17 @@ Result = TypeVar("Result")
 _MOST_THREADS = 8
 
 
+def one_core() -> AbstractContextManager[object]:
+    """For work in many small steps. Threads gain it little, and on a busy machine they spin while
+    they wait for each other, which makes it several times slower."""
+    return threadpool_limits(1)  # type: ignore[no-any-return]
+
+
 def each(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """In threads, for jobs that release the interpreter's lock. Each gets one core."""
     pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
     try:
-        with threadpool_limits(1):
+        with one_core():
             return list(pool.map(job, items))
     finally:
         pool.shutdown(cancel_futures=True)

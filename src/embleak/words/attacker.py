@@ -18,6 +18,7 @@ from embleak.words.preprocess import Preprocess, agreeing_with
 from embleak.words.public import PublicText
 from embleak.words.recipe import Recipe
 from embleak.words.shadows import Shadows, Trainer
+from embleak.words.starts import USUAL_SEEDS, with_starts
 from embleak.words.vectors import Indices, WordVectors
 
 # Moved words in all the shadows that the attack is fitted on, and in those held out to check it.
@@ -110,6 +111,9 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
     """Make the shadows. `name` is the release's, or None if it was made by this very recipe."""
     preprocess = known.preprocess or agreeing_with(released.index, known.public.texts)
     pool, reference = known.public.pool_and_reference(preprocess)
+    owners_seed = None
+    if not normalised:
+        released, owners_seed = with_starts(released, (known.seed, *USUAL_SEEDS))
     shadows = Shadows(
         released,
         known.pretrained,
@@ -117,6 +121,7 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
         reference,
         trainer=known.trainer,
         normalised=normalised,
+        owners_seed=owners_seed,
         seed=known.seed,
     )
     recipe = known.recipe

@@ -21,8 +21,9 @@ class Movement:
 
     words: list[str]
     new: NDArray[np.bool_]  # not among the pretrained words
-    before: Matrix  # zeros for a new word
+    before: Matrix  # zeros for a new word, unless its random start has been found
     after: Matrix
+    pretrained_words: int
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -67,7 +68,8 @@ def movement(release: WordVectors, pretrained: WordVectors | None, *, normalised
         scales = lengths(before)
         scales[rows < 0] = np.median(scales[rows >= 0]) if (rows >= 0).any() else 1
         after = unit(after) * scales[:, None]
-    return Movement([release.words[row] for row in chosen], rows < 0, before, after)
+    words = [release.words[row] for row in chosen]
+    return Movement(words, rows < 0, before, after, len(pretrained or ()))
 
 
 def _rounding(vectors: Matrix) -> tuple[float, float]:

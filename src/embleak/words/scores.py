@@ -30,8 +30,10 @@ def members_found(members: Scores, non_members: Scores, seed: int) -> stats.Meas
     cuts = [cut_off(scores) for scores in (non_members, *draws)]
     rates = 1 - np.sort(members).searchsorted(cuts, "right") / len(members)
     rates[1:] = rng.binomial(len(members), rates[1:]) / len(members)
-    # What scores drawn at random would find. It is over 1% where non-members are few.
-    chance = np.full(len(rates), (int(FALSE_POSITIVES * count) + 1) / (count + 1))
+    # What scores that say nothing would find. Where non-members are few, it is well over 1%, and
+    # varies more than resampling them shows.
+    rank = int(FALSE_POSITIVES * count) + 1
+    chance = np.append(rank / (count + 1), rng.beta(rank, count + 1 - rank, stats.RESAMPLES))
     return stats.compare(rates, chance, len(members), len(members))
 
 

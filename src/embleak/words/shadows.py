@@ -14,6 +14,7 @@ from embleak.words.counting import Text
 from embleak.words.formats import VectorSource, read_vectors
 from embleak.words.movement import Movement, movement
 from embleak.words.recipe import Recipe
+from embleak.words.starts import with_starts
 from embleak.words.vectors import WordVectors
 
 # The owner's own training: from sequences of words and a seed to word vectors.
@@ -42,9 +43,11 @@ class Shadows:
         *,
         trainer: Trainer | None,
         normalised: bool,
+        owners_seed: int | None,
         seed: int,
     ) -> None:
         self._trainer, self._normalised, self._seed = trainer, normalised, seed
+        self._owners_seed = owners_seed
         self._size = max(len(released), _FEWEST_WORDS)
         self._pool, self._reference = _without_stop_words(pool, released), reference
         known = set(pool.words)
@@ -80,12 +83,18 @@ class Shadows:
     def train(
         self, text: Text, recipe: Recipe, seed: int, advance: Callable[[float], None]
     ) -> Movement:
+        start = self._whole
         if self._trainer is not None:
             trained = read_vectors(self._trainer(text.lists(), seed))
             advance(recipe.epochs or 0)
         else:
-            trained = trainers.fit(text, self._start(recipe, text), recipe, seed, advance)
-        return movement(trained, self._whole, normalised=self._normalised)
+            start = self._start(recipe, text)
+            trained = trainers.fit(text, start, recipe, seed, advance)
+        moved = movement(trained, self._whole, normalised=self._normalised)
+        if self._owners_seed is None:
+            return moved
+        moved = replace(moved, pretrained_words=len(start or ()))
+        return with_starts(moved, (seed, self._owners_seed))[0]
 
     def known_to_attack(self, recipe: Recipe) -> WordVectors | None:
         """The pretrained vectors, with output vectors if the recipe starts from them."""

@@ -85,3 +85,11 @@ def lengths(vectors: Matrix) -> Matrix:
 
 def unit(vectors: Matrix) -> Matrix:
     return np.asarray(vectors / np.maximum(lengths(vectors), 1e-20)[:, None])
+
+
+def whitening(rows: Matrix, power: float = 0.5) -> Matrix:
+    """A matrix that scales each axis of the rows by its mean square to minus this power."""
+    squares, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64) / len(rows))
+    squares = np.maximum(squares, 0)
+    floor = 0.01 * np.median(squares[-len(rows) :]) + 1e-7 * squares[-1] + 1e-12
+    return np.asarray(axes * (squares + floor) ** -power, dtype=np.float32)

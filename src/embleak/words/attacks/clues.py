@@ -7,7 +7,7 @@ from embleak.words.attacks.base import Attacker
 from embleak.words.attacks.kernels import dots
 from embleak.words.counting import look_up, pair_keys, pair_words
 from embleak.words.movement import Movement
-from embleak.words.vectors import Indices, Matrix, lengths, unit
+from embleak.words.vectors import Indices, Matrix, lengths, unit, whitening
 
 # Output vectors drawn to stand for word2vec's negative samples.
 _NEGATIVES = 500
@@ -73,14 +73,6 @@ class Clues:
             if one is not other:
                 found.append(dots(one, other, second, first))
         return found + self.in_public(pair_keys(first, second))
-
-
-def whitening(rows: Matrix, power: float = 0.5) -> Matrix:
-    """A matrix that scales each axis of the rows by its mean square to minus this power."""
-    squares, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64) / len(rows))
-    squares = np.maximum(squares, 0)
-    floor = 0.01 * np.median(squares[-len(rows) :]) + 1e-7 * squares[-1] + 1e-12
-    return np.asarray(axes * (squares + floor) ** -power, dtype=np.float32)
 
 
 def _evened(rows: Matrix, power: float) -> Matrix:

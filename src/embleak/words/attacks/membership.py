@@ -4,15 +4,15 @@ A member's words all moved, unless they are too rare for the recipe, and its pai
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from embleak.words.attacks.base import Attacker, Guess, Shadow
+from embleak.words.attacks.trees import Trees
 from embleak.words.counting import Text, look_up, merged, pair_keys, pair_words
 from embleak.words.movement import Movement
 from embleak.words.vectors import Indices, Matrix, rows_of
@@ -65,7 +65,7 @@ class _Evidence:
 @dataclass(frozen=True)
 class Membership:
     attacker: Attacker
-    of_pairs: HistGradientBoostingClassifier
+    of_pairs: Trees
     of_documents: LogisticRegression
     threshold: float  # on the shadows, 1% of non-members score above it
 
@@ -80,19 +80,11 @@ class Membership:
             for shadow, guess in zip(shadows, guesses, strict=True)
             for text, member in ((shadow.members, True), (shadow.non_members, False))
         ]
-        pairs = [rng.permutation(e.pairs)[: _MOST_PAIRS // len(shadows)] for e, _ in groups]
-        answers = np.repeat([member for _, member in groups], list(map(len, pairs)))
+        pairs = np.vstack([evidence.pairs for evidence, _ in groups])
+        answers = np.repeat([member for _, member in groups], [len(e.pairs) for e, _ in groups])
         # Small trees that rise with the belief carry over best to other kinds of text.
-        of_pairs = HistGradientBoostingClassifier(
-            max_iter=40,
-            learning_rate=0.2,
-            max_depth=4,
-            l2_regularization=20,
-            monotonic_cst=[1, 0, 0, 0, 0],
-            class_weight="balanced",
-            early_stopping=False,
-            random_state=0,
-        ).fit(np.vstack([*pairs, np.zeros((2, 5))]), np.append(answers, [False, True]))
+        shape = {"max_depth": 4, "monotonic_cst": [1, 0, 0, 0, 0]}
+        of_pairs = replace(Trees.fit(pairs, answers, _MOST_PAIRS, rng, **shape), prior_odds=0)
         inputs = [_inputs(evidence, of_pairs) for evidence, _ in groups]
         answers = np.repeat([member for _, member in groups], list(map(len, inputs)))
         of_documents = LogisticRegression(solver="newton-cholesky", class_weight="balanced")
@@ -115,9 +107,9 @@ def _some(text: Text, rng: np.random.Generator) -> Text:
     return text.select(rng.permutation(text.size)[:_MOST_DOCUMENTS])
 
 
-def _inputs(evidence: _Evidence, of_pairs: HistGradientBoostingClassifier) -> Matrix:
+def _inputs(evidence: _Evidence, of_pairs: Trees) -> Matrix:
     size = len(evidence.words[0])
-    odds = of_pairs.decision_function(evidence.pairs) if len(evidence.pairs) else np.zeros(0)
+    odds = of_pairs(evidence.pairs)
     totals = np.bincount(evidence.owners, odds, size)
     counts = np.bincount(evidence.owners, minlength=size)
     return np.column_stack([totals / (counts + 5), np.arcsinh(totals / 10), *evidence.words])

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
+from scipy.special import expit
 
 from embleak.words.attacks.base import Attacker, Guess, Shadow
+from embleak.words.attacks.trees import Trees
 from embleak.words.counting import Text, among, look_up, merged, pair_keys, pair_words, run_keys
 from embleak.words.movement import Movement
 from embleak.words.vectors import Indices, Matrix
@@ -21,7 +22,7 @@ _SHORTEST, _LONGEST_RUN = 3, 7
 # Runs of each length that are kept, and that one run may be continued by. They bound the time.
 _KEPT_PER_WORD, _MOST_KEPT, _MOST_CONTINUATIONS = 12, 60_000, 200
 _LEAST_KEPT = 0.004
-_EXAMPLES = 100_000
+_EXAMPLES = 50_000
 # A run starts a phrase, or lengthens one, above this. Lower gives more phrases, and more wrong.
 _START, _GO_ON = 0.4, 0.3
 
@@ -107,7 +108,7 @@ class _Runs:
 @dataclass(frozen=True)
 class Phrases:
     reference: Text
-    models: Sequence[HistGradientBoostingClassifier]  # for runs of 2, 3, ... words
+    models: Sequence[Trees]  # for runs of 2, 3, ... words
 
     @classmethod
     def fit(
@@ -128,37 +129,23 @@ class Phrases:
             )
             if min(true.sum(), (~true).sum()) < 2:
                 break
-            chances = np.where(true, 1, min(_EXAMPLES / len(true), 1))
-            taken = rng.random(len(true)) < chances
-            model = HistGradientBoostingClassifier(
-                max_iter=50,
-                learning_rate=0.15,
-                max_leaf_nodes=16,
-                l2_regularization=10,
-                early_stopping=False,
-                random_state=0,
-            )
-            models.append(model.fit(np.vstack(clues)[taken], true[taken], 1 / chances[taken]))
+            model = Trees.fit(np.vstack(clues), true, _EXAMPLES, rng, max_leaf_nodes=16)
+            models.append(model)
             for found, own in zip(runs, clues, strict=True):
-                found.keep(_judged(model, own))
+                found.keep(expit(model(own)))
         return cls(attacker.reference, models)
 
     def __call__(self, movement: Movement, guess: Guess) -> list[Chain]:
         """Surest first."""
         runs, levels = _Runs(movement, guess, self.reference), []
         for model in self.models:
-            clues = runs.lengthen()
-            runs.keep(_judged(model, clues))
+            runs.keep(expit(model(runs.lengthen())))
             sure = runs.probabilities > _GO_ON
             words = map(tuple, runs.words[sure].tolist())
             levels.append(dict(zip(words, runs.probabilities[sure].tolist(), strict=True)))
         used: set[Words] = set()
         found = [chain for level in levels[_SHORTEST - 2 :][::-1] for chain in _join(level, used)]
         return sorted(found, key=lambda chain: -chain.score)
-
-
-def _judged(model: HistGradientBoostingClassifier, clues: Matrix) -> Matrix:
-    return model.predict_proba(clues)[:, 1] if len(clues) else clues[:, 0]
 
 
 def _join(runs: dict[Words, float], used: set[Words]) -> list[Chain]:

@@ -36,7 +36,7 @@ _PER_WORD, _PER_TRUE_PAIR, _MOST_PAIRS = 40, 2.5, 1_500_000
 _NEW_SHARE = 0.35
 _MOST_ROUNDS = 9
 # The rounds end when one adds less than this to the shadows' F1.
-_LEAST_GAIN = 0.008
+_LEAST_GAIN = 0.006
 _HIDDEN = (128, 64)
 _EXAMPLES = 160_000
 _EPOCHS = 3
@@ -116,7 +116,8 @@ class _Network:
         for epoch in range(_EPOCHS):
             model.learning_rate_init = _LEARNING_RATE / (5 if epoch == _EPOCHS - 1 else 1)
             model.__dict__.pop("_optimizer", None)  # It keeps the rate that it was made with.
-            model.partial_fit(scaled, answers, weights, np.arange(answers.shape[1]))
+            with workers.one_core():
+                model.partial_fit(scaled, answers, weights, np.arange(answers.shape[1]))
         return network
 
 

@@ -1,12 +1,14 @@
 """Word list: the attacker knows which words moved, and has public text, but reads no vector."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
+from scipy.special import expit
 
 from embleak.words.attacks.base import Attacker, Guess
+from embleak.words.attacks.trees import Trees
 from embleak.words.counting import Text, among, look_up, merged, pair_keys, pair_words, some_pairs
 from embleak.words.movement import Movement
 from embleak.words.vectors import Indices, Matrix
@@ -26,24 +28,20 @@ class WordList:
     @classmethod
     def fit(cls, attacker: Attacker) -> "WordList":
         rng, count = np.random.default_rng(attacker.seed), _EXAMPLES // len(attacker.shadows)
-        inputs, answers, weights = [np.zeros((20, 3))], [np.arange(20) % 2], [np.full(20, 1e-3)]
+        true, false, share = [], [], np.zeros(2)
         for shadow in attacker.shadows:
-            counts, true = _Counts(shadow.movement, attacker), shadow.pairs.keys
+            counts, keys = _Counts(shadow.movement, attacker), shadow.pairs.keys
             size = len(shadow.movement)
-            false = some_pairs(size, count, rng)
-            for keys, answer, weight in (
-                (np.sort(rng.permutation(true)[:count]), 1, max(len(true) / count, 1)),
-                (false[~among(false, true)], 0, size * (size - 1) / 2 / len(false)),
-            ):
-                inputs.append(np.stack(counts.levels(keys), axis=1))
-                answers.append(np.full(len(keys), answer))
-                weights.append(np.full(len(keys), weight))
-        model = HistGradientBoostingClassifier(
-            max_iter=40, learning_rate=0.2, max_depth=4, l2_regularization=50, early_stopping=False
-        )
-        model.fit(np.vstack(inputs), np.concatenate(answers), np.concatenate(weights))
-        grid = np.indices((_LEVELS,) * 3).reshape(3, -1).T
-        return cls(attacker, model.predict_proba(grid)[:, 1].reshape((_LEVELS,) * 3).astype("f4"))
+            others = some_pairs(size, count, rng)
+            true.append(np.stack(counts.levels(keys), axis=1))
+            false.append(np.stack(counts.levels(others[~among(others, keys)]), axis=1))
+            share += len(keys) + 1, size * (size - 1) / 2 - len(keys) + 1
+        inputs = np.vstack([*true, *false]).astype(np.float32)
+        answers = np.arange(len(inputs)) < sum(map(len, true))
+        trees = Trees.fit(inputs, answers, _EXAMPLES, rng, max_depth=4)
+        trees = replace(trees, prior_odds=math.log(share[0] / share[1]))
+        grid = np.indices((_LEVELS,) * 3, dtype=np.float32).reshape(3, -1).T
+        return cls(attacker, expit(trees(grid)).reshape((_LEVELS,) * 3))
 
     def __call__(self, movements: Sequence[Movement]) -> list[Guess]:
         return [self._guess(_Counts(movement, self.attacker)) for movement in movements]

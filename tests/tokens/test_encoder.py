@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from conftest import TINY
 from hypothesis import given
 from hypothesis import strategies as st
 
 from embleak import InputError, tokens
 from embleak.tokens.attacks.probes import Prober, Trial
 from embleak.tokens.attacks.verify import residuals
+from tests.conftest import TINY
 
 
 @pytest.mark.parametrize("layer", [0, 1, 2])

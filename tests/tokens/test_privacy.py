@@ -6,10 +6,10 @@ from dataclasses import fields
 
 import pytest
 import torch
-from conftest import TINY
 
 from embleak import tokens
 from embleak.tokens.attacks import ATTACKS
+from tests.conftest import TINY
 
 SECRET, FILE_NAME = "Quillfeather", "ward-nine-zebrafinch"
 
