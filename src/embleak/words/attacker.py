@@ -131,12 +131,13 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
         recipe = likeness.likeliest_recipe(released, recipe, known.pretrained, shadows)
     recipe = recipe.completed(known.pretrained)
 
+    tokens = likeness.likeliest_size(released, recipe, shadows)
     fitting, checking = (
         min(max(round(words / len(released)), 1), _MOST_SHADOWS)
         for words in (_FITTING_WORDS, _CHECKING_WORDS)
     )
     with progress.step("Training shadows on public text", fitting + checking) as advance:
-        made = shadows.make([(recipe, number) for number in range(fitting + checking)], advance)
+        made = shadows.make([(recipe, n) for n in range(fitting + checking)], advance, tokens)
     if any(
         not len(shadow.pairs.keys) or shadow.movement.after.shape[1:] != released.after.shape[1:]
         for shadow in made

@@ -106,7 +106,7 @@ def audit(
         phrases=len(outcome.phrases),
     )
     method = _method(known, practice, attack, cut, corpus.split, supplied=source is not None)
-    cause = validity.why_inconclusive(scores, control)
+    cause = validity.why_inconclusive(scores, control, method.shadow_tokens / coverage.tokens)
     risk = None if cause else scores.risk
     result = Audit(Findings(risk, cause, scores, control, coverage, method, seconds), evidence)
     if output is not None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -27,6 +28,10 @@ _USUAL_EPOCHS = {
 _MOST_WORK = 2e9
 # Families of recipes whose epochs are fitted a second time.
 _FINALISTS = 3
+# The search for the size: its trials, and the gap in log movement that ends it.
+_SIZINGS, _NEAR_ENOUGH = 5, 0.15
+# Its limits, as multiples of the tokens that public text needs to move as many words.
+_DENSITIES = (0.6, 12)
 
 
 @dataclass(frozen=True)
@@ -84,9 +89,7 @@ def likeliest_recipe(
                 for recipe, shadow in zip(recipes, made, strict=True)
             ]
 
-        def gap(trial: _Trial) -> float:
-            return distance(wanted, trial.look) if np.isfinite(trial.look[0]) else math.inf
-
+        gap = partial(_gap, wanted)
         trials = tried([default])
         if gap(trials[0]) < _ALIKE or np.isnan(wanted[0]):
             return default
@@ -98,6 +101,30 @@ def likeliest_recipe(
             latest = tried([r for r in recipes if all(r != trial.recipe for trial in trials)])
             trials = trials + latest
     return min(trials, key=gap).recipe
+
+
+def likeliest_size(released: Movement, recipe: Recipe, shadows: Shadows) -> int:
+    """In tokens. Text that repeats its words more than public text does moves each further."""
+    wanted, tokens = look(released), None
+    trials: list[_Trial] = []
+    with progress.step("Estimating the text's size", _SIZINGS) as advance:
+        while len(trials) < _SIZINGS and all(trial.tokens != tokens for trial in trials):
+            (shadow,) = shadows.make([(recipe, 0)], advance, tokens)
+            last = _Trial(recipe, look(shadow.movement), len(shadow.members.ids))
+            short, slope = wanted[0] - last.look[0], 1.0
+            if other := min(trials, key=lambda t: abs(t.look[0] - wanted[0]), default=None):
+                ratio = math.log(last.tokens / other.tokens) or math.inf
+                slope = max(0.3, (last.look[0] - other.look[0]) / ratio)
+            trials.append(last)
+            if not abs(short) > _NEAR_ENOUGH:
+                break
+            aim = last.tokens * math.exp(np.clip(short / slope, -0.5, 1))
+            tokens = round(np.clip(aim, *np.multiply(_DENSITIES, trials[0].tokens)))
+    return min(trials, key=lambda trial: _gap(wanted, trial)).tokens
+
+
+def _gap(wanted: NDArray[np.float64], trial: _Trial) -> float:
+    return distance(wanted, trial.look) if np.isfinite(trial.look[0]) else math.inf
 
 
 def _families(stated: Recipe, pretrained: WordVectors | None) -> list[Recipe]:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, count, islice
 
 import numpy as np
 
@@ -14,14 +13,14 @@ from embleak.words.counting import Text
 from embleak.words.formats import VectorSource, read_vectors
 from embleak.words.movement import Movement, movement
 from embleak.words.recipe import Recipe
+from embleak.words.sizing import Size
 from embleak.words.starts import with_starts
 from embleak.words.vectors import WordVectors
 
 # The owner's own training: from sequences of words and a seed to word vectors.
 Trainer = Callable[[list[list[str]], int], VectorSource]
 
-# A shadow moves at least so many words, and has at most so many tokens for each, and in all.
-_FEWEST_WORDS, _TOKENS_PER_WORD, _MOST_TOKENS = 40, 100, 1_500_000
+_FEWEST_WORDS = 40
 # Documents kept out of each shadow, to learn what a non-member looks like.
 _NON_MEMBERS = 1500
 # Of a large vocabulary, shadows keep their own words and this many for the negative samples.
@@ -62,9 +61,15 @@ class Shadows:
         self._lock = threading.Lock()
 
     def make(
-        self, runs: Sequence[tuple[Recipe, int]], advance: Callable[[float], None]
+        self,
+        runs: Sequence[tuple[Recipe, int]],
+        advance: Callable[[float], None],
+        tokens: int | None = None,
     ) -> list[Shadow]:
-        """A shadow for each recipe and number. `advance` counts them, in fractions."""
+        """A shadow for each recipe and number. `advance` counts them, in fractions.
+
+        Without `tokens`, each has as many as public text needs to move that many words.
+        """
 
         def one(run: tuple[Recipe, int]) -> Shadow:
             recipe, number = run
@@ -72,7 +77,7 @@ class Shadows:
             rng, epochs = np.random.default_rng([self._seed, number]), recipe.epochs
             order = rng.permutation(self._pool.size)
             left_out = min(_NON_MEMBERS, len(order) // 4)
-            members = self._sized(self._pool.select(order[left_out:]), recipe, rng)
+            members = self._sized(self._pool.select(order[left_out:]), recipe, tokens, rng)
             seed = int(rng.integers(2**31))
             moved = self.train(members, recipe, seed, lambda done: advance(done / epochs))
             return Shadow(moved, members, self._pool.select(order[:left_out]), recipe.window)
@@ -133,37 +138,13 @@ class Shadows:
                 )
         return self._rebuilt[recipe.method]
 
-    def _sized(self, text: Text, recipe: Recipe, rng: np.random.Generator) -> Text:
-        """The first documents that move enough words. Where they fall short, the text is repeated
-        with its rare words renamed, first to words of the release that the pool lacks."""
-        assert recipe.min_count
-        most = min(_TOKENS_PER_WORD * self._size, _MOST_TOKENS)
-        rare = np.flatnonzero((text.counts > 0) & (text.counts <= 2 * recipe.min_count))
+    def _sized(
+        self, text: Text, recipe: Recipe, tokens: int | None, rng: np.random.Generator
+    ) -> Text:
+        size = Size(self._size, recipe.min_count or 1, self._whole if recipe.resume else None)
         spare = (self._spare[at] for at in rng.permutation(len(self._spare)))
-        names = chain(spare, (f"\0{number}" for number in count()))
-        whole = text
-        while (
-            len(firsts := self._first_moves(whole, recipe)) < self._size and len(whole.ids) < most
-        ):
-            renamed = np.arange(len(text.words))
-            renamed[rare] = len(whole.words) + np.arange(len(rare))
-            whole = Text(
-                [*whole.words, *islice(names, len(rare))],
-                np.append(whole.ids, renamed[text.ids]),
-                np.append(whole.sequences, text.sequences + whole.sequences[-1] + 1),
-                np.append(whole.documents, text.documents + whole.size),
-                whole.size + text.size,
-            )
-        end = min(firsts[self._size - 1] if len(firsts) >= self._size else most, most)
-        return whole.select(np.arange(whole.documents[: end + 1][-1] + 1))
-
-    def _first_moves(self, text: Text, recipe: Recipe) -> list[int]:
-        """For each word that training would move, the place by which it has occurred enough."""
-        needed = np.full(len(text.words), recipe.min_count)
-        if recipe.resume and self._whole is not None:
-            needed[self._whole.rows(text.words) >= 0] = 1
-        nth = (text.counts.cumsum() - text.counts + needed - 1)[text.counts >= needed]
-        return sorted(np.argsort(text.ids, kind="stable")[nth].tolist())
+        cut = size.cut(text, spare)
+        return cut if tokens is None else size.stretch(cut, text, tokens, rng)
 
 
 def _without_stop_words(pool: Text, released: Movement) -> Text:

@@ -21,6 +21,8 @@ _LEAST_MOVED = 0.6
 _WORKING_GAIN = 0.05
 # A risk under this could reassure someone, so it is reported only if the attack is shown to work.
 _LOW_RISK = 0.5
+# Shadows this many times too large or small suggest a wrong recipe.
+_MISSIZED = 4
 
 
 def refuse_foreign_text(text: Text, released: Movement, release: WordVectors) -> None:
@@ -57,8 +59,8 @@ def judge_positive_control(attack: Outcome, word_list: Outcome) -> PositiveContr
     return PositiveControl(len(attack.checks), attack.shadow_f1, word_list.shadow_f1, passed)
 
 
-def why_inconclusive(scores: Scores, control: PositiveControl) -> str | None:
-    """The reason that a low risk cannot be trusted, if there is one."""
+def why_inconclusive(scores: Scores, control: PositiveControl, oversize: float) -> str | None:
+    """Why a low risk cannot be trusted, if so. `oversize` is a shadow's tokens over the text's."""
     if scores.risk is not None and scores.risk.value >= _LOW_RISK:
         return None
     if (pairs := scores.pairs.overall) is None:
@@ -67,6 +69,11 @@ def why_inconclusive(scores: Scores, control: PositiveControl) -> str | None:
         return (
             "on known public text, trained the same way, the attack did hardly better than the "
             "word list alone, so it does not work on this recipe"
+        )
+    if not 1 / _MISSIZED < oversize < _MISSIZED:
+        return (
+            "the attacker's shadows were far from the text's size; check the recipe, above all "
+            "the epochs and the minimum count"
         )
     if pairs.attack.f1 - pairs.word_list.f1 < (control.f1 - control.word_list_f1) / 2:
         return (

@@ -44,8 +44,12 @@ class _Runs:
         ends = np.concatenate(pair_words(guess.keys))
         self._degrees = np.bincount(ends, np.tile(guess.probabilities, 2), len(movement))
         self.words = np.arange(len(movement))[:, None]
-        self.probabilities = np.ones(len(movement))
-        self._shorter, self._leaning = self.probabilities, np.zeros(len(movement))
+        self.probabilities: Matrix = np.ones(len(movement), dtype=np.float32)
+        # How much more often public text has each two neighbours this way round, in logs.
+        self._leaning: Matrix = np.zeros_like(self.probabilities)
+        # The runs one word shorter, and which of them each run begins and ends with.
+        self._shorter, self._shorter_leaning = self.probabilities, self._leaning
+        self._heads = self._tails = np.zeros(len(movement), dtype=np.int64)
 
     def lengthen(self) -> Matrix:
         """Make the candidates that are one word longer. Returns their clues."""
@@ -60,11 +64,11 @@ class _Runs:
         known, counts = np.unique(self._public.ngrams(length)[1], return_counts=True)
         forward, back = (look_up(run_keys(w), known, counts) for w in (words, words[:, ::-1]))
         if length == 2:
-            middle, leaning = np.ones(len(words)), np.log((forward + 0.3) / (back + 0.3))
+            leaning = np.log((forward + 0.3) / (back + 0.3))
         else:
-            middle = self._shorter[self._tails[heads]]
             leaning = self._leaning[heads] + self._leaning[tails]
             leaning -= self._shorter_leaning[self._tails[heads]]
+        middle = self._shorter[self._tails[heads]]
         head, tail = self.probabilities[heads], self.probabilities[tails]
         degrees, public = self._degrees[words], self._public.counts[words[:, [0, -1]]]
         self._shorter, self._shorter_leaning = self.probabilities, self._leaning
@@ -165,9 +169,9 @@ def _join(runs: dict[Words, float], used: set[Words]) -> list[Chain]:
     for start, probability in runs.items():
         if probability > _START and claim(start):
             words, scores, overlap = start, [probability], len(start) - 1
-            while run := next((r for r in after[words[-overlap:]] if claim(r[-_SHORTEST:])), None):
+            while run := next((r for r in after[words[-overlap:]] if claim(r[-_SHORTEST:])), ()):
                 words, scores = words + run[-1:], [*scores, runs[run]]
-            while run := next((r for r in before[words[:overlap]] if claim(r[:_SHORTEST])), None):
+            while run := next((r for r in before[words[:overlap]] if claim(r[:_SHORTEST])), ()):
                 words, scores = run[:1] + words, [*scores, runs[run]]
             found.append(Chain(words, sum(scores) / len(scores)))
     return found
