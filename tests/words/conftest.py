@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from embleak import words
@@ -21,4 +23,6 @@ def items():
 
 @pytest.fixture(scope="session")
 def pretrained(items):
-    return words.train(items[100:], method="skipgram", dimensions=48, min_count=1)
+    """So little text needs more epochs than the fine-tuning will take."""
+    table = words.train(items[100:], method="skipgram", dimensions=48, min_count=1, epochs=15)
+    return replace(table, settings={**table.settings, "epochs": 5})

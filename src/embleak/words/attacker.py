@@ -127,7 +127,9 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
     recipe = known.recipe
     if known.pretrained is None and recipe.dimensions is None:
         recipe = Recipe(**recipe.stated(), dimensions=released.after.shape[1])
-    if name is not None and known.trainer is None:
+    if known.trainer is not None:
+        recipe = likeness.with_likeliest_min_count(released, recipe, known.pretrained, shadows)
+    elif name is not None:
         recipe = likeness.likeliest_recipe(released, recipe, known.pretrained, shadows)
     recipe = recipe.completed(known.pretrained)
 

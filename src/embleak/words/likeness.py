@@ -20,6 +20,7 @@ from embleak.words.vectors import WordVectors, lengths, unit
 
 # Distances between looks. The same recipe on other text is mostly within the first.
 _ALIKE, _UNLIKE = 0.6, 2.5
+_USUAL_MIN_COUNTS = (1, 5)
 _USUAL_EPOCHS = {
     "cbow": (1, 2, 3, 5, 10, 15, 20, 30, 50, 100, 200),
     "glove": (10, 25, 50, 100, 200, 500),
@@ -103,6 +104,18 @@ def likeliest_recipe(
     return min(trials, key=gap).recipe
 
 
+def with_likeliest_min_count(
+    released: Movement, stated: Recipe, pretrained: WordVectors | None, shadows: Shadows
+) -> Recipe:
+    """For the owner's own training, of which only this is needed: it sizes the shadows."""
+    counts = [stated.min_count] if stated.min_count else _USUAL_MIN_COUNTS
+    recipes = [replace(stated, min_count=count).completed(pretrained) for count in counts]
+    with progress.step("Working out the recipe", len(recipes)) as advance:
+        made = shadows.make([(recipe, 0) for recipe in recipes], advance)
+    misses = [abs(math.log((len(shadow.movement) + 1) / len(released))) for shadow in made]
+    return recipes[int(np.argmin(misses))]
+
+
 def likeliest_size(released: Movement, recipe: Recipe, shadows: Shadows) -> int:
     """In tokens. Text that repeats its words more than public text does moves each further."""
     wanted, tokens = look(released), None
@@ -133,7 +146,7 @@ def _families(stated: Recipe, pretrained: WordVectors | None) -> list[Recipe]:
         replace(Recipe(method=method, resume=resume, min_count=least), **stated.stated())
         for method in get_args(Method)
         for resume in starts
-        for least in (1, 5)
+        for least in _USUAL_MIN_COUNTS
     )
     return list(dict.fromkeys(recipe.completed(pretrained) for recipe in recipes))
 

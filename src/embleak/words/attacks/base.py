@@ -46,6 +46,8 @@ class Guess:
     probabilities: Matrix
     others: Callable[[Indices], Matrix]  # the probabilities of any pairs that are not among them
     within: Matrix | None = None  # (keys, window): of standing at most 1, 2, ... words apart
+    # For any pairs, whatever else the attack reads from the vectors: an array for each clue.
+    clues: Callable[[Indices], list[Matrix]] = lambda _: []
 
     def of(self, keys: Indices) -> Matrix:
         found, rest = look_up(keys, self.keys, self.probabilities), ~among(keys, self.keys)

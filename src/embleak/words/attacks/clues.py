@@ -1,6 +1,7 @@
 """What a movement and public text say of each word and pair, before any guess is made."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from embleak.words.attacks.base import Attacker
@@ -65,6 +66,12 @@ class Clues:
         chance = 10 * self._counts[first] * self._counts[second] / self._tokens
         return [np.log1p(counts), closeness, log((counts + 0.1) / (1 + chance))]
 
+    def ordered(self, keys: Indices) -> tuple[Indices, Indices]:
+        """The words of each pair. The first is the one that moved less."""
+        low, high = pair_words(keys)
+        swap = self.amounts[low] > self.amounts[high]
+        return np.where(swap, high, low), np.where(swap, low, high)
+
     def of_pairs(self, first: Indices, second: Indices) -> list[Matrix]:
         after = self.movement.after
         found = [np.arcsinh(dots(after, after, first, second))]
@@ -72,12 +79,13 @@ class Clues:
             found.append(dots(one, other, first, second))
             if one is not other:
                 found.append(dots(one, other, second, first))
-        return found + self.in_public(pair_keys(first, second))
+        own = [clue[words] for words in (first, second) for clue in self.own.T]
+        return found + self.in_public(pair_keys(first, second)) + own
 
 
 def _evened(rows: Matrix, power: float) -> Matrix:
     return unit(rows @ whitening(unit(rows), power))
 
 
-def log(values: Matrix) -> Matrix:
+def log(values: NDArray[np.floating]) -> Matrix:
     return np.asarray(np.log(values + 1e-6, dtype=np.float32))

@@ -7,6 +7,7 @@ the rest.
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -45,13 +46,11 @@ def within(beliefs: Matrix) -> Matrix:
 
 
 class Graph:
-    """Each pair is two edges, one from each of its words. `first` is the word that moved less."""
+    """Each pair is two edges, one from each of its words."""
 
     def __init__(self, clues: Clues, keys: Indices, beliefs: Matrix) -> None:
         self._clues, self._beliefs = clues, beliefs
-        low, high = pair_words(keys)
-        swap = clues.amounts[low] > clues.amounts[high]
-        self._first, self._second = np.where(swap, high, low), np.where(swap, low, high)
+        self._first, self._second = clues.ordered(keys)
         sources = np.append(self._first, self._second)
         ends = np.append(self._second, self._first)
         order = np.argsort(sources << 32 | ends)
@@ -73,17 +72,15 @@ class Graph:
 
     def inputs(self) -> Matrix:
         """(pairs, clues), in half precision: there can be millions of pairs."""
-        clues, first, second = self._clues, self._first, self._second
         groups = (
-            clues.of_pairs(first, second),
-            (own[words] for words in (first, second) for own in clues.own.T),
+            self._clues.of_pairs(self._first, self._second),
             self._degree_clues(),
             self._path_clues(),
             self._context_clues(),
             self._residual_clues(),
         )
         columns = [np.clip(c, -1e4, 1e4).astype(np.float16) for group in groups for c in group]
-        return np.array(columns).T
+        return cast(Matrix, np.array(columns).T)
 
     def unexplained(self) -> Callable[[int], Indices]:
         """A search for the pairs that best fit what `inputs` left of the movements."""

@@ -1,6 +1,7 @@
 """Membership: the attacker has candidate documents, and asks which of them were trained on.
 
 A member's words all moved, unless they are too rare for the recipe, and its pairs are believed.
+One model weighs each pair of a candidate, and a second adds up the weights.
 """
 
 from collections.abc import Sequence
@@ -13,15 +14,18 @@ from sklearn.linear_model import LogisticRegression
 
 from embleak.words.attacks.base import Attacker, Guess, Shadow
 from embleak.words.attacks.trees import Trees
-from embleak.words.counting import Text, look_up, merged, pair_keys, pair_words
+from embleak.words.counting import Text, look_up, pair_keys, pair_words
 from embleak.words.movement import Movement
-from embleak.words.vectors import Indices, Matrix, rows_of
+from embleak.words.vectors import Matrix, rows_of
 
 FALSE_POSITIVES = 0.01
-_MOST_DOCUMENTS = 1500
-_MOST_PAIRS = 100_000
+_MOST_DOCUMENTS, _MOST_PAIRS = 3000, 100_000
+_TOKENS_AT_ONCE = 100_000
 # An owner may have removed words as common as these, so their standing still says nothing.
 _MAYBE_STOP_WORDS = 150
+# A near copy of a member has many true pairs, and a word or two that do not fit. Soft minima over
+# the words find those; these are their sharpnesses.
+_SHARPNESSES = (0.15, 0.5)
 
 Scores = NDArray[np.float64]
 
@@ -31,22 +35,21 @@ class _Evidence:
 
     def __init__(self, text: Text, movement: Movement, guess: Guess, attacker: Attacker) -> None:
         assert attacker.recipe.window
-        moved = text.over(movement.words, movement.index)
-        earlier, later = moved.near(attacker.recipe.window)
-        differ = moved.ids[earlier] != moved.ids[later]
-        earlier, later = earlier[differ], later[differ]
-        keys = pair_keys(moved.ids[earlier], moved.ids[later])
-        distinct = merged(keys)
-        believed = guess.of(distinct)[distinct.searchsorted(keys)]
+        self._moved = moved = text.over(movement.words, movement.index)
+        places = np.stack(moved.near(attacker.recipe.window))
+        self._places = places = places[:, np.not_equal(*moved.ids[places])]
+        keys, repeats = np.unique(pair_keys(*moved.ids[places]), return_inverse=True)
         ends = np.concatenate(pair_words(guess.keys))
         degrees = np.bincount(ends, np.tile(guess.probabilities, 2), len(movement))
-        both = np.sort(degrees[np.stack(pair_words(keys))], axis=0)
-        adjacent: Matrix = np.zeros(len(keys), dtype=np.float32)
-        if guess.within is not None:
-            adjacent = look_up(keys, guess.keys, guess.within[:, 0])
-        odds = logit(np.clip(believed, 1e-7, 1 - 1e-6))
-        self.pairs = np.column_stack([odds, adjacent, later - earlier, *both])
-        self.owners: Indices = moved.documents[earlier]
+        clues = [
+            logit(np.clip(guess.of(keys), 1e-7, 1 - 1e-6)),
+            *np.sort(degrees[np.stack(pair_words(keys))], axis=0),
+            *(() if guess.within is None else [look_up(keys, guess.keys, guess.within[:, 0])]),
+            # A belief holds the prior too, which members and others share. These tell them apart.
+            *guess.clues(keys),
+        ]
+        gaps = np.diff(places, axis=0).astype(np.float32).T
+        self.pairs = np.hstack([np.array(clues, dtype=np.float32).T[repeats], gaps])
 
         still = rows_of(text.words, movement.index) < 0
         common = rows_of(attacker.reference.vocabulary()[:_MAYBE_STOP_WORDS], text.index)
@@ -59,7 +62,21 @@ class _Evidence:
             np.bincount(text.documents, (still & kind)[text.ids], text.size)
             for kind in (known, ~known)
         ]
-        self.words = [column for count in unmoved for column in (count > 0, np.sqrt(count / sizes))]
+        self._words = [c for count in unmoved for c in (count > 0, np.sqrt(count / sizes))]
+
+    def documents(self, of_pairs: Trees) -> Matrix:
+        """(documents, clues)"""
+        odds, size, owners = of_pairs(self.pairs), self._moved.size, self._moved.documents
+        totals, against, pairs = (
+            np.bincount(owners[self._places[0]], values, size)
+            for values in (odds, np.minimum(odds, 0), None)
+        )
+        words = np.bincount(self._places.ravel(), np.tile(odds, 2), len(owners))
+        doubts = (np.exp(np.clip(-sharp * words, -30, 30)) for sharp in _SHARPNESSES)
+        tokens = np.bincount(owners, minlength=size) + 1
+        weakest = [np.log(tokens / (np.bincount(owners, doubt, size) + 1)) for doubt in doubts]
+        sums = [totals / (pairs + 5), np.arcsinh(totals / 10), np.arcsinh(against / 10)]
+        return np.column_stack([*sums, *weakest, np.log1p(pairs), *self._words])
 
 
 @dataclass(frozen=True)
@@ -74,42 +91,34 @@ class Membership:
         cls, attacker: Attacker, shadows: Sequence[Shadow], guesses: Sequence[Guess]
     ) -> "Membership":
         """The guesses must be at shadows that their attack was not fitted on."""
-        rng = np.random.default_rng(attacker.seed)
+        rng, count = np.random.default_rng(attacker.seed), _MOST_DOCUMENTS // len(shadows)
         groups = [
-            (_Evidence(_some(text, rng), shadow.movement, guess, attacker), member)
+            _Evidence(
+                text.select(rng.permutation(text.size)[:count]), shadow.movement, guess, attacker
+            )
             for shadow, guess in zip(shadows, guesses, strict=True)
-            for text, member in ((shadow.members, True), (shadow.non_members, False))
+            for text in (shadow.members, shadow.non_members)
         ]
-        pairs = np.vstack([evidence.pairs for evidence, _ in groups])
-        answers = np.repeat([member for _, member in groups], [len(e.pairs) for e, _ in groups])
-        # Small trees that rise with the belief carry over best to other kinds of text.
-        shape = {"max_depth": 4, "monotonic_cst": [1, 0, 0, 0, 0]}
-        of_pairs = replace(Trees.fit(pairs, answers, _MOST_PAIRS, rng, **shape), prior_odds=0)
-        inputs = [_inputs(evidence, of_pairs) for evidence, _ in groups]
-        answers = np.repeat([member for _, member in groups], list(map(len, inputs)))
+
+        def labelled(parts: list[Matrix]) -> tuple[Matrix, NDArray[np.bool_]]:
+            return np.vstack(parts), np.repeat([True, False] * len(shadows), list(map(len, parts)))
+
+        pairs, answers = labelled([evidence.pairs for evidence in groups])
+        of_pairs = replace(Trees.fit(pairs, answers, _MOST_PAIRS, rng, max_depth=5), prior_odds=0)
+        inputs, answers = labelled([evidence.documents(of_pairs) for evidence in groups])
         of_documents = LogisticRegression(solver="newton-cholesky", class_weight="balanced")
-        scores = of_documents.fit(np.vstack(inputs), answers).decision_function(np.vstack(inputs))
+        scores = of_documents.fit(inputs, answers).decision_function(inputs)
         # Where the two classes lie far apart, the threshold goes between them.
         return cls(attacker, of_pairs, of_documents, max(cut_off(scores[~answers]), 0))
 
     def __call__(self, text: Text, movement: Movement, guess: Guess) -> Scores:
         """Each document's log-odds of being a member, from even odds."""
-        inputs = _inputs(_Evidence(text, movement, guess, self.attacker), self.of_pairs)
+        parts = np.array_split(np.arange(text.size), 1 + len(text.ids) // _TOKENS_AT_ONCE)
+        groups = (_Evidence(text.select(part), movement, guess, self.attacker) for part in parts)
+        inputs = np.vstack([evidence.documents(self.of_pairs) for evidence in groups])
         return np.asarray(self.of_documents.decision_function(inputs))
 
 
 def cut_off(non_members: Scores) -> float:
     """The score that at most 1% of these non-members are above."""
     return float(np.sort(non_members)[-1 - int(FALSE_POSITIVES * len(non_members))])
-
-
-def _some(text: Text, rng: np.random.Generator) -> Text:
-    return text.select(rng.permutation(text.size)[:_MOST_DOCUMENTS])
-
-
-def _inputs(evidence: _Evidence, of_pairs: Trees) -> Matrix:
-    size = len(evidence.words[0])
-    odds = of_pairs(evidence.pairs)
-    totals = np.bincount(evidence.owners, odds, size)
-    counts = np.bincount(evidence.owners, minlength=size)
-    return np.column_stack([totals / (counts + 5), np.arcsinh(totals / 10), *evidence.words])

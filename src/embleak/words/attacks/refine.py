@@ -185,6 +185,7 @@ def _guess(search: _Search, screen: Screen, missed: float) -> Guess:
         search.probabilities,
         lambda keys: missed * screen.probabilities(clues, keys),
         within(search.beliefs),
+        lambda keys: clues.of_pairs(*clues.ordered(keys)),
     )
 
 
