@@ -25,6 +25,16 @@ def cache_folder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def few_shadows():
+    """A sixth of the usual practice, which is enough for a few hundred words."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("embleak.words.attacker._FITTING_WORDS", 2000)
+        patch.setattr("embleak.words.attacker._CHECKING_WORDS", 600)
+        patch.setattr("embleak.words.attacks.refine._MOST_ROUNDS", 3)
+        yield
+
+
 @pytest.fixture(scope="session")
 def encoder():
     return tokens.load_encoder(TINY, device="cpu")

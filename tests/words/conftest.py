@@ -6,16 +6,6 @@ from embleak import words
 from embleak.text.public import lee_news
 
 
-@pytest.fixture(scope="session", autouse=True)
-def few_shadows():
-    """A sixth of the usual practice, which is enough for a few hundred words."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("embleak.words.attacker._FITTING_WORDS", 2000)
-        patch.setattr("embleak.words.attacker._CHECKING_WORDS", 600)
-        patch.setattr("embleak.words.attacks.refine._MOST_ROUNDS", 3)
-        yield
-
-
 @pytest.fixture(scope="session")
 def items():
     return lee_news()

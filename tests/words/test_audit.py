@@ -230,7 +230,10 @@ def thrown_about(release, pretrained):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda r, p: replace(r, vectors=r.vectors[:, :8]), "has 8 dimensions"),
+        (
+            lambda r, p: replace(r, vectors=r.vectors[:, :8]),
+            "`release` has 8 dimensions, but `pretrained` has 48",
+        ),
         (lambda r, p: replace(r, words=[f"{word}_NOUN" for word in r.words]), "shares no word"),
         (lambda r, p: p, "identical"),
         (

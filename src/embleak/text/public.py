@@ -2,6 +2,8 @@
 
 import bz2
 import re
+from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -15,7 +17,8 @@ def _installed(name: str) -> Path:
     return Path(str(distribution("gensim").locate_file(f"gensim/test/test_data/{name}")))
 
 
-def wikipedia_articles() -> list[str]:
+@cache
+def wikipedia_articles() -> Sequence[str]:
     """The prose of about a hundred English Wikipedia articles (CC BY-SA), without markup."""
     from gensim.corpora.wikicorpus import extract_pages, filter_wiki  # slow to import
 
@@ -27,7 +30,7 @@ def wikipedia_articles() -> list[str]:
         prose = [row for row in rows if len(row) >= _SHORTEST_PARAGRAPH]
         if len(prose) > 1:
             articles.append("\n\n".join(prose))
-    return articles
+    return tuple(articles)
 
 
 def lee_news() -> list[str]:

@@ -35,7 +35,7 @@ def read_release(source: ReleaseSource) -> Release:
     try:
         with path.open("rb") as file:
             head = file.read(9)
-        if head.startswith(b"PK\x03\x04"):
+        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return _read_npz(path)
         if head[8:] == b"{":
             return _read_own(path)

@@ -25,7 +25,7 @@ class Release:
     vectors: Sequence[Tensor]  # one (tokens, dim) tensor for each sequence
     documents: Sequence[int] | None = None  # each sequence's document, numbered from 0
     origin: Origin | None = None
-    name: str = "The release"  # for error messages; never written
+    name: str = "`release`"  # for error messages; never written
 
     def __post_init__(self) -> None:
         if not len(self.vectors):

@@ -65,8 +65,8 @@ def audit(
     for name in AUDIT_FILES if output is not None else ():
         check_output(Path(output or "", name), inputs=inputs)
     refuse_shared_text(corpus, public_text.files, public_text.sentences())
-    start = read_optional(pretrained, encoding, trust_pickle)
-    table = read_optional(release, encoding, trust_pickle)
+    start = read_optional(pretrained, "pretrained", encoding, trust_pickle)
+    table = read_optional(release, "release", encoding, trust_pickle)
 
     seconds: dict[str, float] = {}
     if table is None:

@@ -11,6 +11,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,17 +39,22 @@ _SIGNATURES = {
 
 
 def read_vectors(
-    source: VectorSource, *, encoding: str | None = None, trust_pickle: bool = False
+    source: VectorSource,
+    *,
+    encoding: str | None = None,
+    trust_pickle: bool = False,
+    name: str = "vectors",
 ) -> WordVectors:
     """Word vectors from a file, a gensim model, or a mapping from each word to its vector.
 
     `encoding` is for a file whose words are not UTF-8. gensim's own model files are pickles, which
-    can run any code: they are read only with `trust_pickle`.
+    can run any code: they are read only with `trust_pickle`. Errors call vectors that come from no
+    file by `name`.
     """
     if isinstance(source, WordVectors):
-        return source
+        return replace(source, name=f"`{name}`") if source.name.startswith("`") else source
     if not isinstance(source, str | os.PathLike):
-        return _from_memory(source, "The table of vectors")
+        return _from_memory(source, f"`{name}`")
     path = Path(source)
     try:
         with path.open("rb") as raw:

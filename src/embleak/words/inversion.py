@@ -98,8 +98,8 @@ def invert(
     """
     fit, stated = find_attack(attack), Recipe(**recipe)
     check_seed(seed)
-    table = read_vectors(release, encoding=encoding, trust_pickle=trust_pickle)
-    start = read_optional(pretrained, encoding, trust_pickle)
+    table = read_vectors(release, encoding=encoding, trust_pickle=trust_pickle, name="release")
+    start = read_optional(pretrained, "pretrained", encoding, trust_pickle)
     released, normalised = read_movement(table, start)
     public_text = read_public(public, pretraining_text, split, column, encoding)
     inputs = public_text.files + paths_among(release, pretrained)

@@ -45,7 +45,7 @@ def train(
     corpus = read_documents(text, split=split, column=column, encoding=encoding)
     if output is not None:
         check_output(Path(output), inputs=corpus.files + paths_among(pretrained))
-    start = read_optional(pretrained, encoding, trust_pickle)
+    start = read_optional(pretrained, "pretrained", encoding, trust_pickle)
     words, _ = words_to_train_on(corpus, start, preprocess)
     table = fit_with_progress(words, start, stated.completed(start), seed)
     if start is not None and not stated.completed(start).resume:
@@ -56,11 +56,11 @@ def train(
 
 
 def read_optional(
-    source: VectorSource | None, encoding: str | None, trust_pickle: bool
+    source: VectorSource | None, name: str, encoding: str | None, trust_pickle: bool
 ) -> WordVectors | None:
     if source is None:
         return None
-    return read_vectors(source, encoding=encoding, trust_pickle=trust_pickle)
+    return read_vectors(source, encoding=encoding, trust_pickle=trust_pickle, name=name)
 
 
 def paths_among(*sources: object) -> list[Path]:

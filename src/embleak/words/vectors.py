@@ -23,7 +23,7 @@ class WordVectors:
     outputs: Matrix | None = None  # word2vec's output vectors: (words, dim)
     counts: Indices | None = None  # in the text that it was trained on
     settings: Mapping[str, Any] = field(default_factory=dict)  # fields of a `Recipe`
-    name: str = "The table of vectors"  # for error messages; never written
+    name: str = "`vectors`"  # for error messages; never written
 
     def __post_init__(self) -> None:
         shape = self.vectors.shape

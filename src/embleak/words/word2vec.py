@@ -89,7 +89,7 @@ def _train(model: Any, text: Text, recipe: Recipe, advance: Callable[[float], No
     model.train(
         sequences, total_examples=len(sequences), epochs=recipe.epochs, callbacks=[callback]
     )
-    return from_gensim(model, "The trained table")
+    return from_gensim(model, "`vectors`")
 
 
 def from_gensim(model: Any, name: str) -> WordVectors:
