@@ -18,8 +18,9 @@ from embleak.words.recipe import Recipe
 from embleak.words.shadows import Shadows
 from embleak.words.vectors import WordVectors, lengths, unit
 
-# Distances between looks. The same recipe on other text is mostly within the first.
-_ALIKE, _UNLIKE = 0.6, 2.5
+# Distances between looks. Within the first, no other recipe is looked for. Beyond the second, it is
+# a mismatch; the same recipe on text of another kind is mostly within 1.
+_ALIKE, _UNLIKE = 0.35, 2.5
 _USUAL_MIN_COUNTS = (1, 5)
 _USUAL_EPOCHS = {
     "cbow": (1, 2, 3, 5, 10, 15, 20, 30, 50, 100, 200),
@@ -27,7 +28,7 @@ _USUAL_EPOCHS = {
 }
 # Tokens × epochs × dimensions for one trial: about a minute.
 _MOST_WORK = 2e9
-# Families of recipes whose epochs are fitted a second time.
+# Recipes whose epochs are fitted a second time, and whose size is fitted.
 _FINALISTS = 3
 # The search for the size: its trials, and the gap in log movement that ends it.
 _SIZINGS, _NEAR_ENOUGH = 5, 0.15
@@ -46,7 +47,7 @@ def look(movement: Movement) -> NDArray[np.float64]:
     """How far words moved, first, and then in what manner. NaN where there are too few to tell."""
     known = ~movement.new if (~movement.new).sum() >= 5 else np.ones(len(movement), dtype=bool)
     if known.sum() < 5:
-        return np.full(7, np.nan)
+        return np.full(8, np.nan)
     sizes, headings = np.log(lengths(movement.shift) + 1e-9), unit(movement.shift[known])
     low, middle, high = np.quantile(sizes[known], [0.1, 0.5, 0.9])
     outward = np.median((headings * unit(movement.before[known])).sum(axis=1))
@@ -55,7 +56,9 @@ def look(movement: Movement) -> NDArray[np.float64]:
     alignment = np.log(np.mean((some @ some.T)[np.triu_indices(len(some), 1)] ** 2) + 1e-9)
     new = np.quantile(sizes[movement.new], 0.25) if movement.new.sum() >= 5 else np.nan
     manner = [high - middle, middle - low, 3 * outward, 2 * together, alignment / 2, new - middle]
-    return np.array([middle, *manner])
+    # This tells of the minimum count, but varies much with the text, so it has little weight.
+    novelty = 0.15 * math.log((movement.new.sum() + 5) / (len(movement) + 5))
+    return np.array([middle, *manner, novelty])
 
 
 def distance(one: NDArray[np.float64], other: NDArray[np.float64]) -> float:
@@ -101,7 +104,9 @@ def likeliest_recipe(
             recipes = [_with_better_epochs(t, wanted) for t in sorted(latest, key=gap)[:count]]
             latest = tried([r for r in recipes if all(r != trial.recipe for trial in trials)])
             trials = trials + latest
-    return min(trials, key=gap).recipe
+    # A recipe can look wrong only because its shadow is too small.
+    finalists = [trial.recipe for trial in sorted(trials, key=gap)[:_FINALISTS]]
+    return min((_best_sized(wanted, recipe, shadows) for recipe in finalists), key=gap).recipe
 
 
 def with_likeliest_min_count(
@@ -118,7 +123,11 @@ def with_likeliest_min_count(
 
 def likeliest_size(released: Movement, recipe: Recipe, shadows: Shadows) -> int:
     """In tokens. Text that repeats its words more than public text does moves each further."""
-    wanted, tokens = look(released), None
+    return _best_sized(look(released), recipe, shadows).tokens
+
+
+def _best_sized(wanted: NDArray[np.float64], recipe: Recipe, shadows: Shadows) -> _Trial:
+    tokens = None
     trials: list[_Trial] = []
     with progress.step("Estimating the text's size", _SIZINGS) as advance:
         while len(trials) < _SIZINGS and all(trial.tokens != tokens for trial in trials):
@@ -133,7 +142,7 @@ def likeliest_size(released: Movement, recipe: Recipe, shadows: Shadows) -> int:
                 break
             aim = last.tokens * math.exp(np.clip(short / slope, -0.5, 1))
             tokens = round(np.clip(aim, *np.multiply(_DENSITIES, trials[0].tokens)))
-    return min(trials, key=lambda trial: _gap(wanted, trial)).tokens
+    return min(trials, key=partial(_gap, wanted))
 
 
 def _gap(wanted: NDArray[np.float64], trial: _Trial) -> float:

@@ -26,6 +26,8 @@ _MAYBE_STOP_WORDS = 150
 # A near copy of a member has many true pairs, and a word or two that do not fit. Soft minima over
 # the words find those; these are their sharpnesses.
 _SHARPNESSES = (0.15, 0.5)
+# A word that stood still can settle the matter alone. Scaled up, it is not regularised away.
+_WORD_SCALE = 10
 
 Scores = NDArray[np.float64]
 
@@ -62,7 +64,8 @@ class _Evidence:
             np.bincount(text.documents, (still & kind)[text.ids], text.size)
             for kind in (known, ~known)
         ]
-        self._words = [c for count in unmoved for c in (count > 0, np.sqrt(count / sizes))]
+        shares = (share for count in unmoved for share in (count > 0, np.sqrt(count / sizes)))
+        self._words = [_WORD_SCALE * share for share in shares]
 
     def documents(self, of_pairs: Trees) -> Matrix:
         """(documents, clues)"""
