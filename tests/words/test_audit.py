@@ -268,3 +268,9 @@ def test_bad_attacker_options(notes, attacker):
     ):
         with pytest.raises(InputError, match=message):
             words.audit(notes, **attacker | options)
+
+
+def test_too_many_words_are_refused_before_any_training(monkeypatch, lines):
+    monkeypatch.setattr("embleak.words.trainers.fit", lambda *_: pytest.fail("training began"))
+    with pytest.raises(InputError, match="60,001 words of the text"):
+        words.audit([" ".join(map(str, range(60_001)))], min_count=1, public=lines)

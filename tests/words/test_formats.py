@@ -113,6 +113,7 @@ def test_odd_words(read, header, odd, place):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "LFS pointer"),
         (b"Call me Ishmael.\nSome years ago.\n", "not a file of word vectors"),
         (as_text(header="400 3\n"), "promises 400 words"),
+        (as_text().replace(b"\n", b"\r"), "CR alone"),
         (as_text()[:-8], "truncated"),
         (as_binary()[:-5], "middle of vector 4"),
         (gzip.compress(as_text())[:-12], "truncated"),

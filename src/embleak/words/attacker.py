@@ -25,7 +25,7 @@ from embleak.words.vectors import Indices, WordVectors
 _FITTING_WORDS, _CHECKING_WORDS = 12_000, 3_000
 _MOST_SHADOWS = 24
 # The time grows with the square of the words that moved.
-MOST_WORDS = 60_000
+_MOST_WORDS = 60_000
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,13 @@ def read_movement(release: WordVectors, pretrained: WordVectors | None) -> tuple
             f"{release.name} is identical to {pretrained.name}: no word moved, and none is new. "
             "Give the fine-tuned vectors as the release, and the earlier ones as --pretrained."
         )
-    if len(moved) > MOST_WORDS:
-        raise InputError(
-            f"{len(moved):,} words of {release.name} moved or are new, and the limit is "
-            f"{MOST_WORDS:,}. If the private text has fewer, check --pretrained."
-        )
+    refuse_too_many(len(moved), f"of {release.name} moved or are new", "Check --pretrained.")
     return moved, normalised
+
+
+def refuse_too_many(count: int, which: str, advice: str) -> None:
+    if count > _MOST_WORDS:
+        raise InputError(f"{count:,} words {which}, and the limit is {_MOST_WORDS:,}. {advice}")
 
 
 def practise(released: Movement, normalised: bool, known: Knowledge, name: str | None) -> Practice:

@@ -1,6 +1,7 @@
 """`words audit`: make or take a release, attack it, and score the result against the text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Unpack
@@ -13,7 +14,14 @@ from embleak.progress import timed
 from embleak.text.corpus import TextSource, read_documents
 from embleak.text.overlap import refuse_shared_text
 from embleak.words import validity
-from embleak.words.attacker import Knowledge, Practice, practise, read_movement, run_attack
+from embleak.words.attacker import (
+    Knowledge,
+    Practice,
+    practise,
+    read_movement,
+    refuse_too_many,
+    run_attack,
+)
 from embleak.words.attacks import WordList, find_attack
 from embleak.words.counting import Text
 from embleak.words.formats import VectorSource, read_vectors
@@ -72,12 +80,15 @@ def audit(
     if table is None:
         words, preprocess = words_to_train_on(corpus, start, preprocess)
         cut, named = preprocess, _target_words(targets, words, preprocess)
+        complete = stated.completed(start)
+        trained = len(words.vocabulary(complete.min_count or 1))
+        refuse_too_many(trained, "of the text would be trained", "Raise --min-count.")
         with timed(seconds, "train"):
             if trainer is None:
-                table = fit_with_progress(words, start, stated.completed(start), seed)
+                table = fit_with_progress(words, start, complete, seed)
             else:
                 table = read_vectors(trainer(words.lists(), seed))
-        released, normalised = read_movement(table, start)
+        released, normalised = read_movement(replace(table, name="`release`"), start)
     else:
         released, normalised = read_movement(table, start)
         # This choice looks at the text, so the attacker makes its own.

@@ -28,6 +28,8 @@ def read_flat(
 ) -> tuple[list[bytes], Matrix]:
     """The keys, not yet decoded, and their vectors."""
     first = file.readline(_BYTES_AT_ONCE).removeprefix(b"\xef\xbb\xbf")
+    if re.search(rb"\d ?\r[^\r\n]", first):
+        raise InputError(f"{path} ends its lines with CR alone. Save it with LF or CRLF.")
     header = _HEADER.fullmatch(first)
     lines = ([] if header else [first]) + file.readlines(2**16)
     numbers = [_numbers_at_end(line) for line in lines if line.strip()]
