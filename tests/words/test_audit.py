@@ -132,7 +132,8 @@ def test_an_attack_is_given_vectors_and_public_text_alone(notes, attacker, monke
 def test_invert_writes_its_tables_without_loading_torch(folder, tmp_path, notes, lines):
     (tmp_path / "candidates.txt").write_text("\n".join([*notes[:10], *lines[60:70]]))
     code = (
-        "import sys, embleak.cli, embleak.words.attacker as a; a._FITTING_WORDS = 2000\n"
+        "import sys, embleak.cli, embleak.words.attacker as a\n"
+        "a._FITTING_WORDS = a._CHECKING_WORDS = 600\n"
         "embleak.cli.app(standalone_mode=False); sys.exit('torch' in sys.modules)"
     )
     options = [*attacker_options(folder), "--candidates", "candidates.txt", "-o", "out"]
