@@ -91,6 +91,7 @@ def main():
     parser.add_argument("--source", action="append", default=[], metavar="NAME=FILE[:COLUMN]")
     parser.add_argument("--preprocess", default="thesis")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
     parts = ["recipes", "sizes", "sources"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
@@ -98,7 +99,7 @@ def main():
     sources = dict(source.split("=", 1) for source in options.source)
     tables = {
         "recipes": {recipe: (recipe, 100, None) for recipe in RECIPES},
-        "sizes": {f"{count:,} news items": (MAIN, count, None) for count in (1000, 10_000)},
+        "sizes": {f"{count:,} news items": (MAIN, count, None) for count in options.sizes},
         "sources": {
             f"{count:,}, {name}": (MAIN, count, source)
             for name, source in sources.items()

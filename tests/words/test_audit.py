@@ -263,7 +263,7 @@ def test_bad_attacker_options(notes, attacker):
     for options, message in (
         ({"public": notes}, "must not see the private text"),
         ({"public": ["Too little."]}, "needs public text"),
-        ({"non_members": notes}, "Only 0 of the non-members"),
+        ({"non_members": [note.upper() for note in notes]}, "Only 0 of the non-members"),
         ({"targets": ["Quilfeather"]}, "not a word of the text"),
         ({"attack": "oracle"}, "Unknown attack"),
     ):

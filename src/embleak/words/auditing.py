@@ -68,7 +68,6 @@ def audit(
     others = None
     if non_members is not None:
         others = read_documents(non_members, split=split, column=column, encoding=encoding)
-        others = validity.without_members(others, corpus)
         inputs += others.files
     for name in AUDIT_FILES if output is not None else ():
         check_output(Path(output or "", name), inputs=inputs)
@@ -98,6 +97,7 @@ def audit(
         named = _target_words(targets, words, cut)
     source = None if release is None else table.name
     del table
+    other_words = others and validity.without_members(cut_into_words(others, cut), words)
 
     known = Knowledge(start, public_text, stated, preprocess, trainer, seed)
     with timed(seconds, "shadows"):
@@ -105,7 +105,6 @@ def audit(
     with timed(seconds, "attack"):
         outcome, word_list = run_attack(fit, practice), run_attack(WordList.fit, practice)
     with timed(seconds, "scoring"):
-        other_words = None if others is None else cut_into_words(others, cut)
         scores, evidence = judge(outcome, word_list, corpus, words, other_words, named)
     control = validity.judge_positive_control(outcome, word_list)
     coverage = Coverage(

@@ -81,6 +81,12 @@ class Text:
         cuts = [0, *(np.flatnonzero(np.diff(self.sequences)) + 1).tolist(), len(tokens)]
         return [tokens[start:stop] for start, stop in pairwise(cuts) if stop > start]
 
+    def by_document(self) -> list[str]:
+        """Each document's words as one string, by which to find copies."""
+        tokens = np.array(self.words, dtype=object)[self.ids].tolist()
+        cuts = self.documents.searchsorted(np.arange(self.size + 1)).tolist()
+        return [" ".join(tokens[start:stop]) for start, stop in pairwise(cuts)]
+
     def near(self, window: int) -> tuple[Indices, Indices]:
         """The places of all two tokens within `window` of each other: the earlier, the later."""
         starts = [

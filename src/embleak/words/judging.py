@@ -81,8 +81,7 @@ def _members_and_others(
     if non_members is not None:
         return odds, outcome.membership(non_members, practice.released, outcome.guess)
     # A repeated document would be a member and a non-member at once.
-    parts = np.split(text.ids, text.documents.searchsorted(np.arange(1, text.size)))
-    _, copies = np.unique(np.array([part.tobytes() for part in parts], object), return_inverse=True)
+    _, copies = np.unique(np.array(text.by_document(), object), return_inverse=True)
     count = min(int(_HELD_OUT_SHARE * (copies.max() + 1)), _MOST_HELD_OUT)
     if count < FEWEST_NON_MEMBERS:
         return None

@@ -46,7 +46,7 @@ class Shadows:
         seed: int,
     ) -> None:
         self._trainer, self._normalised, self._seed = trainer, normalised, seed
-        self._owners_seed = owners_seed
+        self._owners_seed, self._new_share = owners_seed, float(released.new.mean())
         self._size = max(len(released), _FEWEST_WORDS)
         self._pool, self._reference = _without_stop_words(pool, released), reference
         known = set(pool.words)
@@ -144,7 +144,11 @@ class Shadows:
         size = Size(self._size, recipe.min_count or 1, self._whole if recipe.resume else None)
         spare = (self._spare[at] for at in rng.permutation(len(self._spare)))
         cut = size.cut(text, spare)
-        return cut if tokens is None else size.stretch(cut, text, tokens, rng)
+        if tokens is not None:
+            cut = size.stretch(cut, text, tokens, rng)
+        if self._whole is None or tokens is None:
+            return cut
+        return size.with_new_words(cut, self._whole, self._new_share, rng)
 
 
 def _without_stop_words(pool: Text, released: Movement) -> Text:

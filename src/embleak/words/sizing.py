@@ -13,6 +13,8 @@ from embleak.words.vectors import Indices, WordVectors
 _TOKENS_PER_WORD, _MOST_TOKENS = 100, 1_500_000
 # A word's chance of taking the place of others grows with its count, up to this.
 _COMMON = 10
+# A shadow is given more new words if the release has this many times as many.
+_TOO_FEW_NEW = 1.5
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,27 @@ class Size:
         documents = np.arange(2 * tokens * text.size // len(text.ids) + 1)
         more = text.select((cut.size + documents) % text.size)
         return _first(_joined(cut, replace(more, words=cut.words, ids=renamed[more.ids])), tokens)
+
+    def with_new_words(
+        self, text: Text, pretrained: WordVectors, share: float, rng: np.random.Generator
+    ) -> Text:
+        """Rename words, until this share of those that move are new to the pretrained vectors.
+
+        Private text is often stranger to them than public text, and new words move differently.
+        """
+        rows, moves = pretrained.rows(text.words), text.counts >= self._needed(text)
+        wanted, found = round(share * moves.sum()), (moves & (rows < 0)).sum()
+        if wanted < _TOO_FEW_NEW * found:
+            return text
+        # Files list common words first, and those are seldom new.
+        known = np.flatnonzero((rows >= 0) & (text.counts >= self.min_count))
+        chosen = known[np.argsort(-rows[known] * rng.exponential(size=len(known)))][
+            : wanted - found
+        ]
+        words = list(text.words)
+        for number in chosen.tolist():
+            words[number] = f"\0new{number}"
+        return replace(text, words=words)
 
     def _needed(self, text: Text) -> Indices:
         needed = np.full(len(text.words), self.min_count)

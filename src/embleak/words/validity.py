@@ -1,11 +1,8 @@
 """The checks that stand between a word audit's figures and its verdict."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from embleak.errors import InputError, MismatchError
-from embleak.text.corpus import Corpus
 from embleak.words.attacker import Outcome
 from embleak.words.counting import Text
 from embleak.words.judging import FEWEST_NON_MEMBERS
@@ -42,16 +39,17 @@ def refuse_foreign_text(text: Text, released: Movement, release: WordVectors) ->
         )
 
 
-def without_members(non_members: Corpus, members: Corpus) -> Corpus:
-    """A member among the non-members would make the attack look worse than it is."""
-    private = {tuple(document.text.split()) for document in members.documents}
-    others = [doc for doc in non_members.documents if tuple(doc.text.split()) not in private]
+def without_members(non_members: Text, members: Text) -> Text:
+    """A document with just a member's words was trained on, for all that the vectors can show.
+    Among the non-members, it would make the attack look worse than it is."""
+    private = set(members.by_document())
+    others = [n for n, words in enumerate(non_members.by_document()) if words not in private]
     if len(others) < FEWEST_NON_MEMBERS:
         raise InputError(
             f"Only {len(others)} of the non-members are not in the private text too. Give "
             f"{FEWEST_NON_MEMBERS} or more that were not trained on; a few hundred are better."
         )
-    return replace(non_members, documents=others)
+    return non_members.select(np.array(others))
 
 
 def judge_positive_control(attack: Outcome, word_list: Outcome) -> PositiveControl:
