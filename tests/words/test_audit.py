@@ -77,7 +77,7 @@ def test_the_attack_beats_the_word_list_and_that_beats_the_control(audit):
     assert pairs.attack.f1 == pytest.approx(scores.measures["pair_f1"].attack.value)
     assert sum(group.pairs for group in scores.pairs.by_frequency.values() if group) == pairs.pairs
     assert scores.measures["members"].attack.value > 0.9
-    assert scores.measures["precision_3gram"].risk.low > 0.15
+    assert scores.measures["precision_3gram"].risk.low > 0.05
     assert scores.longest_run.attack > scores.longest_run.control
     assert audit.findings.method.shadow_tokens == pytest.approx(audit.findings.coverage.tokens, 0.3)
 

@@ -97,7 +97,9 @@ def audit(
         named = _target_words(targets, words, cut)
     source = None if release is None else table.name
     del table
-    other_words = others and validity.without_members(cut_into_words(others, cut), words)
+    other_words = None
+    if others is not None:
+        other_words = validity.without_members(cut_into_words(others, cut), words)
 
     known = Knowledge(start, public_text, stated, preprocess, trainer, seed)
     with timed(seconds, "shadows"):

@@ -64,11 +64,9 @@ class Size:
             return text
         # Files list common words first, and those are seldom new.
         known = np.flatnonzero((rows >= 0) & (text.counts >= self.min_count))
-        chosen = known[np.argsort(-rows[known] * rng.exponential(size=len(known)))][
-            : wanted - found
-        ]
+        order = known[np.argsort(-rows[known] * rng.exponential(size=len(known)))]
         words = list(text.words)
-        for number in chosen.tolist():
+        for number in order[: wanted - found].tolist():
             words[number] = f"\0new{number}"
         return replace(text, words=words)
 
