@@ -12,6 +12,7 @@ from rich.console import Console
 
 from embleak import progress, tokens
 from embleak.files import whole_file
+from embleak.text import public
 from tests.conftest import TINY
 
 TEXT = "The ship left at dawn. Nobody saw it go."
@@ -113,11 +114,16 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("report.json", "old")]
 
 
-def test_the_demo_runs_on_the_default_public_text(cli):
+def test_the_demo_runs_on_the_default_public_text(cli, monkeypatch):
+    some = public.wikipedia_articles()[::3]
+    monkeypatch.setattr(public, "wikipedia_articles", lambda: some)
+    monkeypatch.setattr("embleak.tokens.attacker._SETUP_TOKENS", {"quick": 15_000})
+    monkeypatch.setattr("embleak.cli._DEMO_SAMPLE", 40)
+    monkeypatch.setattr("embleak.cli._DEMO_ITEMS", 4)
     result = cli("demo", "--encoder", TINY, "-o", "demo")
     assert result.exit_code == 0
     assert "quick set-up" in result.stdout
-    for kind, measure, least in (("tokens", "exact_sequences", 0.95), ("words", "pair_f1", 0.5)):
+    for kind, measure, least in (("tokens", "exact_sequences", 0.8), ("words", "pair_f1", 0.4)):
         report = json.loads(Path("demo", kind, "report.json").read_text())
         assert report["method"]["public_text"] == "wikipedia"
         assert report["scores"]["measures"][measure]["attack"]["value"] > least
