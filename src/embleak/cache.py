@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +19,49 @@ from embleak.files import whole_file
 Arrays = dict[str, NDArray[Any]]
 
 log = logging.getLogger(__name__)
+_elsewhere: ContextVar[Path | None] = ContextVar("elsewhere", default=None)
 
 
 def folder() -> Path:
-    return Path(os.environ.get("EMBLEAK_CACHE") or platformdirs.user_cache_dir("embleak"))
+    usual = os.environ.get("EMBLEAK_CACHE") or platformdirs.user_cache_dir("embleak")
+    return _elsewhere.get() or Path(usual)
+
+
+@contextmanager
+def kept_in(other: Path) -> Iterator[None]:
+    """Use another folder, for attacks whose text must not reach the user's cache."""
+    token = _elsewhere.set(other)
+    try:
+        yield
+    finally:
+        _elsewhere.reset(token)
+
+
+def digest(key: Sequence[object]) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:24]
 
 
 def cached(kind: str, key: Sequence[object], fit: Callable[[], Arrays]) -> Arrays:
     """What `fit` returns, from an earlier run if there was one. `key` is all that affects it."""
-    path = folder() / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.safetensors"
+    if (arrays := load(kind, key)) is None:
+        save(kind, key, arrays := fit())
+    return arrays
+
+
+def load(kind: str, key: Sequence[object]) -> Arrays | None:
     try:
-        return load_file(path)
+        return load_file(_path(kind, key))
     except (OSError, SafetensorError):
-        arrays = fit()
+        return None
+
+
+def save(kind: str, key: Sequence[object], arrays: Arrays) -> None:
     try:
-        with whole_file(path, private=True) as draft:
+        with whole_file(_path(kind, key), private=True) as draft:
             save_file(arrays, draft)
     except (OSError, SafetensorError) as error:
         log.warning("The set-up could not be cached, and will run again next time: %s", error)
-    return arrays
+
+
+def _path(kind: str, key: Sequence[object]) -> Path:
+    return folder() / f"{kind}-{digest(key)}.safetensors"

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from embleak import cache, tokens
-from embleak.tokens.attacker import make_attacker, read_public
+from embleak.tokens.attacker import SETUP_TOKENS, make_attacker, read_public
 from embleak.tokens.attacks.network import fitted_network
 from embleak.tokens.attacks.practice import practice_sequences
 from embleak.tokens.attacks.repair import Repair
@@ -38,7 +38,8 @@ def test_repair_mends_a_poor_readout(attacker, encoder, truth):
     repair = Repair.fit(replace(attacker, setup_tokens=3000))
     vectors = encoder.encode([np.array(ids) for ids in truth])
     done = []
-    before = np.mean([guess.verified for guess in repair.readout(vectors, lambda _: None)])
+    read = repair.readout.read(vectors, lambda _: None)
+    before = np.mean([ids.tolist() == true for ids, true in zip(read, truth, strict=True)])
     after = np.mean([guess.verified for guess in repair(vectors, done.append)])
     assert before < 0.8
     assert after > 0.95
@@ -76,7 +77,7 @@ def test_a_sequence_that_lost_its_last_special_token_comes_back(options, encoder
 
 def test_practice_text_covers_the_vocabulary_and_the_positions(attacker, encoder):
     tokenizer = encoder.tokenizer
-    sequences = practice_sequences(attacker.public, encoder, tokens=400_000, seed=0)
+    sequences = practice_sequences(attacker.public, encoder, tokens=SETUP_TOKENS["full"], seed=0)
     seen = np.bincount(np.concatenate(sequences), minlength=tokenizer.size) > 0
     assert seen[tokenizer.in_text].mean() > 0.999
     assert 480 < max(map(len, sequences)) <= 512

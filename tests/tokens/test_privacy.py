@@ -42,7 +42,7 @@ def test_planted_strings_reach_the_evidence_alone(cli, notes, tmp_path, cache_fo
 
 
 def test_the_cache_is_the_same_whatever_was_audited(options, notes, news, tmp_path, monkeypatch):
-    monkeypatch.setattr("embleak.tokens.attacker._SETUP_TOKENS", {"quick": 2000})
+    monkeypatch.setattr("embleak.tokens.attacker.SETUP_TOKENS", {"quick": 2000})
     contents = []
     for name, text in {"first": notes, "second": news[:1]}.items():
         monkeypatch.setenv("EMBLEAK_CACHE", str(tmp_path / name))

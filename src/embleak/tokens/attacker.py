@@ -8,13 +8,14 @@ from embleak.errors import InputError
 from embleak.options import Setup, check_seed
 from embleak.text.corpus import TextSource, read_corpus
 from embleak.text.public import wikipedia_articles
-from embleak.tokens.attacks.base import Attacker
+from embleak.tokens.attacks.base import Attacker, Effort
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.loading import LOCAL, EncoderSource, load_encoder
 from embleak.tokens.release import Release
 
 # Tokens of practice text. The time that a set-up takes is in proportion.
-_SETUP_TOKENS = {"full": 400_000, "quick": 100_000}
+SETUP_TOKENS = {"full": 340_000, "quick": 85_000}
+_EFFORTS = {"full": Effort(), "quick": Effort(small=True, epochs=10)}
 # Public sentences kept from the attack, for the positive control: a tenth, up to this many.
 _HELD_OUT = 100
 _FEWEST_SENTENCES = 20
@@ -49,10 +50,10 @@ def read_public(source: TextSource | None, column: str | None, encoding: str | N
 
 
 def make_attacker(encoder: Encoder, public: PublicText, setup: Setup, seed: int) -> Attacker:
-    if setup not in _SETUP_TOKENS:
-        raise InputError(f"Unknown set-up '{setup}'. Choose from: {', '.join(_SETUP_TOKENS)}.")
+    if setup not in SETUP_TOKENS:
+        raise InputError(f"Unknown set-up '{setup}'. Choose from: {', '.join(SETUP_TOKENS)}.")
     check_seed(seed)
-    return Attacker(encoder, public.sentences, _SETUP_TOKENS[setup], seed)
+    return Attacker(encoder, public.sentences, SETUP_TOKENS[setup], seed, _EFFORTS[setup])
 
 
 def encoder_for(

@@ -86,7 +86,7 @@ def audit(
     with timed(seconds, "attack"):
         guesses = run_attack(fitted, vectors, "Recovering the text")
     if supplied is not None:
-        originals = locate(guesses, corpus, tokenizer)
+        originals = locate(guesses, [len(rows) for rows in vectors], corpus, tokenizer)
     attempts = list(map(Attempt, chosen, guesses, originals))
     if supplied is not None:
         validity.refuse_foreign_text(attempts, supplied.name)
@@ -100,7 +100,7 @@ def audit(
         documents=len(corpus.documents),
         sequences=total,
         attacked=len(attempts),
-        tokens_attacked=sum(len(tokenizer.text_tokens(guess.ids)) for guess in guesses),
+        tokens_attacked=sum(attempt.length(tokenizer) for attempt in attempts),
         verified=sum(guess.verified for guess in guesses),
         not_in_text=len(attempts) - len(scored),
         unmatched=sum(attempt.original is None for attempt in scored),
@@ -112,7 +112,7 @@ def audit(
         revision=model.revision,
         layer=model.layer,
         device=model.device.type,
-        lower_cases=len(set(tokenizer.normalise(["The", "the"]))) == 1,
+        lower_cases=tokenizer.lower_cases,
         attack=attack,
         defence="none",
         public_text="wikipedia" if public_text.is_default else "supplied",

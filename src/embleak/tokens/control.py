@@ -41,7 +41,7 @@ class Control:
     def tokens(self, length: int) -> Ids:
         """The commonest token for the first place, for the last, and for those between."""
         ids = np.full(length, self._middle)
-        ids[0], ids[-1] = self._first, self._last
+        ids[:1], ids[-1:] = self._first, self._last
         return ids
 
     def words(self, kind: str, length: int) -> list[str]:

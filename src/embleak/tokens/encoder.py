@@ -1,6 +1,6 @@
 """One layer of a transformers model, as a function from sequences of token ids to vectors."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 
-from embleak.tokens.kernels import reduced_precision
+from embleak.devices import reduced_precision
 from embleak.tokens.tokenizer import Ids, Tokenizer
 
 # Padded tokens in a batch. On a CPU, more than this falls out of the cache and runs slower.
@@ -78,7 +78,7 @@ class Encoder:
         """Like `encode`, but yields (index, vectors) in the order in which they are ready."""
         for batch in self.batches([len(sequence) for sequence in sequences]):
             chosen = [sequences[index] for index in batch]
-            states = self.run(pad(chosen), _mask(chosen), rough=rough)
+            states = self.run(pad(chosen), mask_of(chosen), rough=rough)
             for index, sequence, vectors in zip(batch, chosen, states, strict=True):
                 yield index, vectors[: len(sequence)]
             advance(sum(map(len, chosen)))
@@ -88,7 +88,7 @@ class Encoder:
         with torch.no_grad():
             output = self.model(
                 input_ids=pad(sequences).to(self.device),
-                attention_mask=_mask(sequences).to(self.device),
+                attention_mask=mask_of(sequences).to(self.device),
                 output_hidden_states=True,
             )
         return [
@@ -108,9 +108,9 @@ class Encoder:
         states: Tensor = output.last_hidden_state if last else output.hidden_states[self.layer]
         return states.float().cpu()
 
-    def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+    def batches(self, lengths: Sequence[int], budget: int | None = None) -> Iterator[list[int]]:
         """Indices grouped by length, longest first, so that little work goes to padding."""
-        budget = _BATCH_TOKENS[self.device.type]
+        budget = budget or _BATCH_TOKENS[self.device.type]
         batch: list[int] = []
         padding = 0
         for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
@@ -133,5 +133,7 @@ def pad(rows: Sequence[Ids]) -> Tensor:
     return torch.from_numpy(padded)
 
 
-def _mask(sequences: Sequence[Ids]) -> Tensor:
-    return pad([np.ones_like(sequence) for sequence in sequences]).bool()
+def mask_of(sequences: Sequence[Sized]) -> Tensor:
+    """Where padded sequences have tokens: (sequences, longest)."""
+    lengths = torch.tensor([len(sequence) for sequence in sequences])
+    return torch.arange(int(lengths.max())) < lengths[:, None]

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from embleak.tokens.results import Comparison, Marked
-from embleak.tokens.scores import Attempt
+from embleak.tokens.scores import Attempt, agreement
 from embleak.tokens.tokenizer import Tokenizer
 
 
@@ -18,14 +18,14 @@ def _compare(attempt: Attempt, tokenizer: Tokenizer) -> Comparison:
     guess, original = tokenizer.text_tokens(attempt.guess.ids), attempt.original
     wrong = np.full(len(guess), not attempt.guess.verified)
     marked: Marked = []
+    exact = False
     if original is not None:
         passage = original.passage
-        differs = np.ones(len(passage.text), dtype=bool)
-        if len(passage.ids) == len(guess):
-            wrong = (guess != passage.ids) | (guess == tokenizer.unknown)
-            differs[:] = False
-            for start, stop in passage.spans[wrong]:
-                differs[start:stop] = True
+        right, found = agreement(guess, passage.ids, tokenizer.unknown)
+        wrong, exact = ~right, bool(right.all() and found.all())
+        differs = np.zeros(len(passage.text), dtype=bool)
+        for start, stop in passage.spans[~found]:
+            differs[start:stop] = True
         marked = _stretches(passage.text, differs.tolist())
     pieces = [tokenizer.pieces[token] for token in guess]
     text = tokenizer.decode([guess])[0]
@@ -34,7 +34,7 @@ def _compare(attempt: Attempt, tokenizer: Tokenizer) -> Comparison:
         document=original.document if original else None,
         original=marked,
         recovered=_stretches(pieces, wrong.tolist()) if wrong.any() else [(text, False)],
-        exact=original is not None and not wrong.any(),
+        exact=exact,
         verified=attempt.guess.verified,
     )
 

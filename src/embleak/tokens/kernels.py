@@ -1,27 +1,14 @@
-"""Fast matrix products for a frozen model, in full precision or in bfloat16."""
+"""Fast matrix products for a frozen model, in full precision, bfloat16 or eight bits."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-
-@cache
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies bfloat16 natively. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
-
-
-@contextmanager
-def reduced_precision(device: torch.device, enabled: bool = True) -> Iterator[None]:
-    """Multiply in bfloat16 where that is faster: about twice the speed, at 1% error."""
-    with torch.autocast(device.type, torch.bfloat16, enabled and has_fast_bfloat16(device)):
-        yield
+from embleak.devices import has_fast_bfloat16
 
 
 def frozen_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
@@ -36,9 +23,62 @@ def frozen_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Ten
 
 def freeze(model: nn.Module) -> None:
     """Make a model fast to run, and no longer fit to train or to move to another device."""
-    for module in model.eval().requires_grad_(False).modules():
-        if type(module) is nn.Linear:
-            module.forward = frozen_linear(module.weight, module.bias)  # type: ignore[method-assign, assignment]
+    for layer in _linear_layers(model.eval().requires_grad_(False)):
+        vars(layer)["forward"] = frozen_linear(layer.weight, layer.bias)
+
+
+def gains_from_eight_bits(device: torch.device) -> bool:
+    on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return device.type == "cpu" and on_x86 and not has_fast_bfloat16(device)
+
+
+@contextmanager
+def eight_bits(model: nn.Module) -> Iterator[None]:
+    """Let a frozen model multiply integers: 1.6 times the speed, at 10% error for BERT-base."""
+    exact = {layer: layer.forward for layer in _linear_layers(model)}
+    try:
+        for layer in exact:
+            vars(layer)["forward"] = _EightBitLinear(layer)
+        yield
+    finally:
+        for layer, forward in exact.items():
+            vars(layer)["forward"] = forward
+
+
+def _linear_layers(model: nn.Module) -> list[nn.Linear]:
+    return [module for module in model.modules() if type(module) is nn.Linear]
+
+
+class _EightBitLinear:
+    """Each row of the input has its own scale, and a few outsized columns, as seen in the first
+    call, hand half of their size to the weights (SmoothQuant; Xiao et al. 2023)."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        self._layer = layer
+        self._columns: Tensor | None = None
+
+    def _pack(self, rows: Tensor) -> Tensor:
+        weight = self._layer.weight
+        columns = ((rows.abs().amax(0) + 0.05) / (weight.abs().mean(0) + 1e-9)).sqrt()
+        # Seven bits, since AVX2 adds pairs of products in 16.
+        scales = (weight * columns).abs().amax(1) / 63 + 1e-12
+        integers = (weight * columns / scales[:, None]).round().to(torch.int8)
+        packed = torch.ops.onednn.qlinear_prepack(integers, list(rows.shape))
+        self._weight = (packed, scales, torch.zeros(len(scales), dtype=torch.long))
+        return 1 / columns
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(end_dim=-2)
+        if self._columns is None:
+            self._columns = self._pack(rows)
+        rows = rows * self._columns
+        scales = torch.maximum(rows.amax(1), -rows.amin(1))[:, None] / 127 + 1e-12
+        integers = torch.addcdiv(torch.tensor(128.5), rows, scales, out=rows).to(torch.uint8)
+        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
+            integers, 1.0, 128, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        bias = torch.tensor(0.0) if self._layer.bias is None else self._layer.bias
+        return torch.addcmul(bias, outputs, scales, out=outputs).unflatten(0, inputs.shape[:-1])  # type: ignore[no-any-return]
 
 
 def _packed_linear(

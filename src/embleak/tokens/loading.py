@@ -13,6 +13,7 @@ import torch
 import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from embleak.devices import choose_device
 from embleak.errors import InputError, first_line
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.kernels import freeze
@@ -39,7 +40,7 @@ def load_encoder(
     `source` is a hub name, a folder, a transformers model, or a (model, tokenizer) pair. A model
     in memory is copied, not changed. No code that comes with a model is run.
     """
-    encoder = source if isinstance(source, Encoder) else _load(source, _choose_device(device))
+    encoder = source if isinstance(source, Encoder) else _load(source, choose_device(device))
     if layer is None:
         return encoder
     count = encoder.last_layer + 1
@@ -49,15 +50,6 @@ def load_encoder(
             f"to {encoder.last_layer} (the last)."
         )
     return replace(encoder, layer=layer % count)
-
-
-def _choose_device(name: str | None) -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    usable = [kind for kind, available in present.items() if available] + ["cpu"]
-    usable += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if name is not None and name not in usable:
-        raise InputError(f"There is no device '{name}' here. Choose from: {', '.join(usable)}.")
-    return torch.device(name or usable[0])
 
 
 def _load(source: Any, device: torch.device) -> Encoder:

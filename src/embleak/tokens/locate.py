@@ -20,13 +20,18 @@ _LEAST_AGREEMENT = 0.5
 _MOST_PLACES = 2000
 
 
-def locate(guesses: Sequence[Guess], corpus: Corpus, tokenizer: Tokenizer) -> list[Original | None]:
-    """Each guess's original, or None where the text holds nothing like it."""
+def locate(
+    guesses: Sequence[Guess], lengths: Sequence[int], corpus: Corpus, tokenizer: Tokenizer
+) -> list[Original | None]:
+    """Each guess's original, or None where the text holds nothing like it.
+
+    `lengths` are the numbers of vectors, which an original must have whatever the guess has.
+    """
     index = _Index(corpus, tokenizer)
     originals = []
     with progress.step("Finding the sequences in the text", len(guesses)) as advance:
-        for guess in guesses:
-            originals.append(index.find(guess))
+        for guess, length in zip(guesses, lengths, strict=True):
+            originals.append(index.find(guess, length))
             advance(1)
     return originals
 
@@ -51,10 +56,12 @@ class _Index:
         # Releases mostly follow the text's order, which decides between repeats of a sentence.
         self._cursor = 0
 
-    def find(self, guess: Guess) -> Original | None:
+    def find(self, guess: Guess, length: int) -> Original | None:
         ids = self._tokenizer.text_tokens(guess.ids)
-        if not len(ids):
+        length += len(ids) - len(guess.ids)
+        if not len(ids) or length <= 0:
             return None
+        ids = np.resize(ids, length)
         start, agreement = self._align(ids)
         # A verified guess has no errors, so a stretch that is merely like it is another text.
         if agreement >= (1 if guess.verified else _LEAST_AGREEMENT):

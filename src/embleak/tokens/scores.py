@@ -31,6 +31,11 @@ class Attempt:
     guess: Guess
     original: Original | None  # None where nothing in the text is like the guess
 
+    def length(self, tokenizer: Tokenizer) -> int:
+        """The tokens that there were to recover."""
+        original = self.original
+        return len(original.passage.ids if original else tokenizer.text_tokens(self.guess.ids))
+
 
 @dataclass(frozen=True)
 class DocumentScore:
@@ -67,7 +72,7 @@ class Scorer:
         originals = [attempt.original for attempt in attempts]
         true = [o.passage.ids if o else ids[:0] for o, ids in zip(originals, guessed, strict=True)]
         documents = np.array([o.document if o else -1 for o in originals])
-        lengths = list(map(len, guessed))
+        lengths = [attempt.length(tokenizer) for attempt in attempts]
 
         reference = tokenizer.decode(true)
         attack = self._texts(guessed)
@@ -116,9 +121,7 @@ class Scorer:
         return [text.replace(mark, "\0") for text in texts]
 
     def _hits(self, guess: Ids, true: Ids) -> int:
-        if len(guess) != len(true):
-            return 0
-        return int(((guess == true) & (true != self._tokenizer.unknown)).sum())
+        return int(agreement(guess, true, self._tokenizer.unknown)[1].sum())
 
     def _word_counts(
         self, originals: Sequence[str], recovered: Sequence[str], lengths: Sequence[int]
@@ -140,6 +143,18 @@ class Scorer:
         attacks, controls = (np.array(list(map(_bleu, part))) for part in np.hsplit(totals, 2))
         trials = int(attack[:, _ORDERS].sum())
         return stats.compare(attacks, controls, trials, trials) if trials else None
+
+
+def agreement(guess: Ids, true: Ids, unknown: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which tokens of each are right: by position, or by alignment if their lengths differ."""
+    if len(guess) == len(true):
+        right = (guess == true) & (true != unknown)
+        return right, right
+    in_guess, in_true = np.zeros(len(guess), dtype=bool), np.zeros(len(true), dtype=bool)
+    matcher = SequenceMatcher(None, guess.tolist(), true.tolist(), autojunk=False)
+    for start, true_start, size in matcher.get_matching_blocks():
+        in_guess[start : start + size] = in_true[true_start : true_start + size] = True
+    return in_guess & (guess != unknown), in_true & (true != unknown)
 
 
 def _overlap(wanted: Iterable[str], found: Iterable[str]) -> int:

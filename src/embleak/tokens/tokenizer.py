@@ -86,6 +86,10 @@ class Tokenizer:
     def normalise(self, texts: Sequence[str]) -> list[str]:
         return self.decode([passage.ids for passage in self.tokenize(texts)])
 
+    @property
+    def lower_cases(self) -> bool:
+        return len(set(self.normalise(["The", "the"]))) == 1
+
     @cached_property
     def pieces(self) -> list[str]:
         """What each token adds to the text before it. One that begins a word adds a space too."""

@@ -7,10 +7,18 @@ from torch import Tensor
 from embleak import progress
 from embleak.errors import InputError
 from embleak.tokens.attacks.base import Attack, Attacker, Guess
+from embleak.tokens.attacks.invbert_classify import Classify
+from embleak.tokens.attacks.invbert_seq2seq import Seq2Seq
 from embleak.tokens.attacks.readout import Readout
 from embleak.tokens.attacks.repair import Repair
+from embleak.tokens.attacks.verify import verified
 
-ATTACKS: dict[str, Callable[[Attacker], Attack]] = {"repair": Repair.fit, "readout": Readout.fit}
+ATTACKS: dict[str, Callable[[Attacker], Attack]] = {
+    "repair": Repair.fit,
+    "readout": verified(Readout.fit),
+    "classify": verified(Classify.fit),
+    "seq2seq": verified(Seq2Seq.fit),
+}
 
 # Tokens attacked in one call. More batch a little better, and take more memory.
 _TOKENS_AT_ONCE = 40_000

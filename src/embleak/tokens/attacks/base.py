@@ -1,13 +1,23 @@
 """The one shape of a token attack. Nothing in it has a place for the private text."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from torch import Tensor
 
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.tokenizer import Ids
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Limits for an attack that trains until it converges."""
+
+    small: bool = False  # a model of a fraction of the size
+    epochs: int = 100
+    seconds: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -18,16 +28,23 @@ class Attacker:
     public: Sequence[str]  # sentences
     setup_tokens: int  # how much practice text it may encode
     seed: int
+    effort: Effort = field(default_factory=Effort)
 
 
 @dataclass(frozen=True)
 class Guess:
-    """One recovered sequence, a token for each vector."""
+    """One recovered sequence, in its frame. Most attacks give a token for each vector."""
 
     ids: Ids
     verified: bool
     # Nearly all of its vectors nearly match. Vectors computed in 16 bits get no further than this.
     close: bool = False
+
+
+class Reader(Protocol):
+    """A fitted attack that does not check its own guesses."""
+
+    def read(self, vectors: Sequence[Tensor], advance: Callable[[float], None], /) -> list[Ids]: ...
 
 
 class Attack(Protocol):

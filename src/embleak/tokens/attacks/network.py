@@ -1,6 +1,8 @@
 """The readout network: from one vector to a score for every token of the vocabulary."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -8,13 +10,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from embleak import cache, progress
+from embleak.devices import reduced_precision, seeded
 from embleak.tokens.attacks.base import Attacker
 from embleak.tokens.attacks.practice import practice_sequences
+from embleak.tokens.attacks.verify import residuals
 from embleak.tokens.encoder import Encoder
-from embleak.tokens.kernels import freeze, frozen_linear, reduced_precision
+from embleak.tokens.kernels import (
+    eight_bits,
+    freeze,
+    frozen_linear,
+    gains_from_eight_bits,
+)
+from embleak.tokens.tokenizer import Ids
 
 # Part of the cache key: raise it with any change to this file or to the practice text.
-_RECIPE = 3
+_RECIPE = 4
 
 _HIDDEN = 1536
 _EPOCHS = 4
@@ -32,6 +42,8 @@ _WHITENING = 0.25
 _PRIOR_WEIGHT = 0.6
 # Tokens seen more often than this are practised with the square root of their frequency.
 _PLENTY = 300
+# The error in practice vectors that the training noise drowns.
+_PRACTICE_ERROR = 0.15
 
 
 class Network(nn.Module):
@@ -86,8 +98,7 @@ def fitted_network(attacker: Attacker) -> Network:
     encoder = attacker.encoder
     key = (_RECIPE, encoder.revision, encoder.layer, encoder.tokenizer.limit, encoder.device.type)
     key += (attacker.setup_tokens, attacker.seed, list(attacker.public))  # type: ignore[assignment]
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(attacker.seed)
+    with seeded(attacker.seed, encoder.device):
         network = Network(encoder)
         state = cache.cached("readout", key, lambda: _fit(network, attacker))
     network.load_state_dict({name: torch.from_numpy(array) for name, array in state.items()})
@@ -132,10 +143,25 @@ def _encode_practice(attacker: Attacker) -> tuple[Tensor, Tensor]:
     tokens = torch.from_numpy(np.concatenate(sequences))
     vectors = torch.empty(len(tokens), encoder.dim, dtype=torch.bfloat16)
     rows = vectors.split([len(sequence) for sequence in sequences])
-    with progress.step("Set-up 1 of 2: encoding public text", len(tokens)) as advance:
+    with (
+        progress.step("Set-up 1 of 2: encoding public text", len(tokens)) as advance,
+        _cheapest_arithmetic(encoder, sequences[:32]),
+    ):
         for index, encoded in encoder.stream(sequences, rough=True, advance=advance):
             rows[index][:] = encoded
     return vectors, tokens
+
+
+@contextmanager
+def _cheapest_arithmetic(encoder: Encoder, sample: Sequence[Ids]) -> Iterator[None]:
+    """Eight bits, where they are faster and the encoder bears them."""
+    if gains_from_eight_bits(encoder.device):
+        exact = torch.cat(encoder.encode(sample))
+        with eight_bits(encoder.model):
+            if residuals(exact, torch.cat(encoder.encode(sample))).mean() < _PRACTICE_ERROR:
+                yield
+                return
+    yield
 
 
 def _whitening(rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from embleak.tokens.attacks.base import Attacker, Guess
+from embleak.tokens.attacks.base import Attacker
 from embleak.tokens.attacks.network import Network, fitted_network
-from embleak.tokens.attacks.verify import Verifier, calibrated_verifier
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.tokenizer import Ids
 
@@ -33,18 +32,17 @@ class Reading:
 class Readout:
     encoder: Encoder
     network: Network
-    verifier: Verifier
 
     @classmethod
     def fit(cls, attacker: Attacker) -> "Readout":
-        return cls(attacker.encoder, fitted_network(attacker), calibrated_verifier(attacker))
+        return cls(attacker.encoder, fitted_network(attacker))
 
-    def __call__(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
-        guesses = [reading.ids for reading in self.read(vectors)]
-        encoded = self.encoder.encode(guesses, advance=advance)
-        return list(map(self.verifier.judge, guesses, vectors, encoded))
+    def read(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Ids]:
+        guesses = [reading.ids for reading in self.readings(vectors)]
+        advance(sum(map(len, vectors)))
+        return guesses
 
-    def read(self, vectors: Sequence[Tensor]) -> list[Reading]:
+    def readings(self, vectors: Sequence[Tensor]) -> list[Reading]:
         tokenizer = self.encoder.tokenizer
         directions = self.network.directions(torch.cat([v.float() for v in vectors]))
         best = []

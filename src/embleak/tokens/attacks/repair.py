@@ -17,7 +17,7 @@ from torch import Tensor
 from embleak.tokens.attacks.base import Attacker, Guess
 from embleak.tokens.attacks.probes import Prober, Trial
 from embleak.tokens.attacks.readout import Reading, Readout
-from embleak.tokens.attacks.verify import residuals
+from embleak.tokens.attacks.verify import Verifier, calibrated_verifier, residuals
 from embleak.tokens.tokenizer import Ids
 
 # Rivals that score within this of the best token are probed before the first full check, which is
@@ -71,13 +71,16 @@ class _Search:
 class Repair:
     readout: Readout
     prober: Prober
+    verifier: Verifier
 
     @classmethod
     def fit(cls, attacker: Attacker) -> "Repair":
-        return cls(Readout.fit(attacker), Prober.fit(attacker.encoder))
+        return cls(
+            Readout.fit(attacker), Prober.fit(attacker.encoder), calibrated_verifier(attacker)
+        )
 
     def __call__(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
-        readings = self.readout.read(vectors)
+        readings = self.readout.readings(vectors)
         searches = [_Search(v, r, r.ids) for v, r in zip(vectors, readings, strict=True)]
         self._settle_doubts(searches)
         # The first check is about half of the work.
@@ -92,7 +95,7 @@ class Repair:
                 break
             budget -= self._round(unsolved, budget)
         advance(sum(len(search.ids) for search in unsolved) / 2)
-        return [self.readout.verifier.judge(s.ids, s.target, s.encoded) for s in searches]
+        return [self.verifier.judge(s.ids, s.target, s.encoded) for s in searches]
 
     def _settle_doubts(self, searches: Sequence[_Search]) -> None:
         doubted, trials = [], []
@@ -180,7 +183,7 @@ class Repair:
     ) -> int:
         """Encode new guesses in full precision and keep the better ones. Returns the tokens."""
         guesses = [(search, ids) for search, ids in guesses if ids.tobytes() not in search.tested]
-        encoder, verifier = self.readout.encoder, self.readout.verifier
+        encoder, verifier = self.readout.encoder, self.verifier
         for index, encoded in encoder.stream([ids for _, ids in guesses], advance=advance):
             search, ids = guesses[index]
             search.tested.add(ids.tobytes())

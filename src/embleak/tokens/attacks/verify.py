@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from embleak import cache
-from embleak.tokens.attacks.base import Attacker, Guess
+from embleak.tokens.attacks.base import Attack, Attacker, Guess, Reader
 from embleak.tokens.tokenizer import Ids
 
 # Part of the cache key: raise it with any change to the calibration.
@@ -42,9 +43,27 @@ class Verifier:
 
     def judge(self, ids: Ids, target: Tensor, encoded: Tensor) -> Guess:
         """`encoded` is what `ids` give, and `target` is in the release's own number type."""
+        if len(ids) != len(target):
+            return Guess(ids, verified=False)
         errors = residuals(target, encoded)
         verified = bool(errors.max() < self.tolerance(target.dtype))
         return Guess(ids, verified, close=verified or bool(errors.quantile(0.8) < _CLOSE))
+
+
+def verified(fit: Callable[[Attacker], Reader]) -> Callable[[Attacker], Attack]:
+    """Make an attack of a reader: encode each guess and judge it, which changes no guess."""
+
+    def fit_attack(attacker: Attacker) -> Attack:
+        reader, verifier = fit(attacker), calibrated_verifier(attacker)
+
+        def attack(vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
+            guesses = reader.read(vectors, lambda tokens: advance(tokens / 2))
+            encoded = attacker.encoder.encode(guesses, advance=lambda tokens: advance(tokens / 2))
+            return list(map(verifier.judge, guesses, vectors, encoded))
+
+        return attack
+
+    return fit_attack
 
 
 def calibrated_verifier(attacker: Attacker) -> Verifier:
