@@ -117,7 +117,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 def test_the_demo_runs_on_the_default_public_text(cli, monkeypatch):
     some = public.wikipedia_articles()[::3]
     monkeypatch.setattr(public, "wikipedia_articles", lambda: some)
-    monkeypatch.setattr("embleak.tokens.attacker._SETUP_TOKENS", {"quick": 15_000})
+    monkeypatch.setattr("embleak.tokens.attacker.SETUP_TOKENS", {"quick": 15_000})
     monkeypatch.setattr("embleak.cli._DEMO_SAMPLE", 40)
     monkeypatch.setattr("embleak.cli._DEMO_ITEMS", 4)
     result = cli("demo", "--encoder", TINY, "-o", "demo")

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from joblib import cpu_count
+from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
+
+from embleak import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,3 +31,13 @@ def each(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
             return list(pool.map(job, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def apart(job: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+    """In processes, for jobs that spend much of their time in the interpreter."""
+    results = []
+    with progress.step(description, len(items)) as advance:
+        for result in Parallel(-1, return_as="generator")(map(delayed(job), items)):
+            results.append(result)
+            advance(1)
+    return results

@@ -35,7 +35,13 @@ Encoding = Annotated[
     str | None,
     Option(help="The files' encoding, such as cp1252 or utf-16.", rich_help_panel=_TEXT),
 ]
-Attack = Annotated[str, Option(help="repair, or the weaker readout.", rich_help_panel=_ATTACK)]
+Attack = Annotated[
+    str,
+    Option(
+        help="repair, the weaker readout, or InvBERT's classify or seq2seq.",
+        rich_help_panel=_ATTACK,
+    ),
+]
 Public = Annotated[
     list[Path] | None,
     Option(

@@ -44,7 +44,11 @@ _SHARED: dict[str, dict[str, tuple[Any, str, str | bool]]] = {
         "seed": (int, "Makes a run repeatable.", "0"),
     },
     _ATTACK: {
-        "attack": (str, "refine, or the baseline word-list.", "refine"),
+        "attack": (
+            str,
+            "refine, word-list, or the thesis's invernet, logistic, stacked or motion.",
+            "refine",
+        ),
         "public": (list[Path], "The attacker's own text. Repeatable.", "a Wikipedia excerpt"),
         "pretraining_text": (list[Path], "The pretraining corpus, if it is public.", False),
     },
@@ -139,6 +143,9 @@ def invert(
     candidates: Annotated[
         list[Path] | None, Option(help="Documents that may or may not have been trained on.")
     ] = None,
+    target: Annotated[
+        list[str] | None, Option(help="A word for one of the thesis's attacks. Repeatable.")
+    ] = None,
     **shared: Any,
 ) -> None:
     """Recover pairs of words, phrases and members from a release alone."""
@@ -147,6 +154,7 @@ def invert(
             release,
             pretrained=pretrained,
             candidates=candidates or None,
+            targets=target or (),
             output=output,
             **_given(shared),
         )

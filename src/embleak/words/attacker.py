@@ -1,6 +1,6 @@
 """The attacker's whole side, from a release to guesses. It is never given the private text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from embleak import progress
 from embleak.errors import InputError, MismatchError
 from embleak.words import likeness
-from embleak.words.attacks.base import Attack, Attacker, Guess, Shadow, tuned
+from embleak.words.attacks.base import Attack, Attacker, Guess, Laboratory, Shadow, tuned
 from embleak.words.attacks.membership import Membership
 from embleak.words.attacks.phrases import Chain, Phrases
 from embleak.words.counting import Text
@@ -26,6 +26,8 @@ _FITTING_WORDS, _CHECKING_WORDS = 12_000, 3_000
 _MOST_SHADOWS = 24
 # The time grows with the square of the words that moved.
 _MOST_WORDS = 60_000
+# Target words for an attack that needs some, if none is named.
+_TARGETS = 10
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Knowledge:
     preprocess: Preprocess | None
     trainer: Trainer | None
     seed: int
+    targets: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +155,14 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
     if name is not None:
         likeness.refuse_unlike(released, made[0], name, recipe)
     pretrained = shadows.known_to_attack(recipe)
-    attacker = Attacker(pretrained, recipe, reference, made[:fitting], known.seed)
+    laboratory = Laboratory(
+        shadows.pool,
+        lambda text, seed: shadows.train(text, recipe, seed, lambda _: None),
+        [word for word in known.targets if word in released.index]
+        if known.targets
+        else [word for word in shadows.pool.vocabulary() if word in released.index][:_TARGETS],
+    )
+    attacker = Attacker(pretrained, recipe, reference, made[:fitting], known.seed, laboratory)
     return Practice(released, attacker, made[fitting:], shadows, pool, preprocess, normalised)
 
 

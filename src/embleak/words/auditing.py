@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Unpack
 
 from embleak import __version__
-from embleak.errors import InputError
 from embleak.files import PathLike, check_output
 from embleak.options import AUDIT_FILES, Split, check_seed
 from embleak.progress import timed
@@ -23,10 +22,9 @@ from embleak.words.attacker import (
     run_attack,
 )
 from embleak.words.attacks import WordList, find_attack
-from embleak.words.counting import Text
 from embleak.words.formats import VectorSource, read_vectors
 from embleak.words.judging import judge
-from embleak.words.preprocess import Preprocess, agreeing_with, cut_into_words, cutter
+from embleak.words.preprocess import Preprocess, agreeing_with, cut_into_words, target_words
 from embleak.words.public import read_public
 from embleak.words.recipe import WORKED_OUT, Recipe, RecipeOptions
 from embleak.words.results import Audit, Coverage, Findings, Method
@@ -78,7 +76,7 @@ def audit(
     seconds: dict[str, float] = {}
     if table is None:
         words, preprocess = words_to_train_on(corpus, start, preprocess)
-        cut, named = preprocess, _target_words(targets, words, preprocess)
+        cut, named = preprocess, target_words(targets, words.index, preprocess, "the text")
         complete = stated.completed(start)
         trained = len(words.vocabulary(complete.min_count or 1))
         refuse_too_many(trained, "of the text would be trained", "Raise --min-count.")
@@ -94,14 +92,14 @@ def audit(
         cut = preprocess or agreeing_with(released.index, [doc.text for doc in corpus.documents])
         words = cut_into_words(corpus, cut)
         validity.refuse_foreign_text(words, released, table)
-        named = _target_words(targets, words, cut)
+        named = target_words(targets, words.index, cut, "the text")
     source = None if release is None else table.name
     del table
     other_words = None
     if others is not None:
         other_words = validity.without_members(cut_into_words(others, cut), words)
 
-    known = Knowledge(start, public_text, stated, preprocess, trainer, seed)
+    known = Knowledge(start, public_text, stated, preprocess, trainer, seed, named)
     with timed(seconds, "shadows"):
         practice = practise(released, normalised, known, source)
     with timed(seconds, "attack"):
@@ -124,19 +122,6 @@ def audit(
     if output is not None:
         result.save(output)
     return result
-
-
-def _target_words(targets: Sequence[str], text: Text, preprocess: Preprocess) -> list[str]:
-    """As the text has them. A name of several words gives a target for each."""
-    found = []
-    for target in [targets] if isinstance(targets, str) else targets:
-        words = [target] if target in text.index else cutter(preprocess)(target)
-        if not words or not all(word in text.index for word in words):
-            raise InputError(
-                f"The target '{target}' is not a word of the text. Check its spelling."
-            )
-        found += words
-    return list(dict.fromkeys(found))
 
 
 def _method(

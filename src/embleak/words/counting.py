@@ -65,6 +65,11 @@ class Text:
         ids = rows_of(self.words, index)[self.ids]
         return replace(self, words=words, ids=ids).where(ids >= 0)
 
+    def compact(self) -> "Text":
+        """Without the words that it does not use."""
+        used, ids = np.unique(self.ids, return_inverse=True)
+        return replace(self, words=[self.words[word] for word in used.tolist()], ids=ids)
+
     def select(self, documents: Indices) -> "Text":
         """These documents, in this order, numbered from 0."""
         starts = self.documents.searchsorted(np.arange(self.size + 1))

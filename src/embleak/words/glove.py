@@ -57,19 +57,25 @@ def fit(
     steps: int,
     learning_rate: float,
     advance: Callable[[float], None] = lambda _: None,
+    watch: Callable[[Matrix], None] | None = None,
 ) -> tuple[Matrix, float]:
     """Train `parameters` in place. Returns the word vectors, and the loss before the last step."""
     weights = (np.minimum(counts.data / _X_MAX, 1) ** _ALPHA).astype(np.float32)
     targets = np.log(counts.data).astype(np.float32)
     squares = np.full_like(parameters, _FIRST_ACCUMULATOR)
     gradients = np.empty_like(parameters)
+    words, contexts = parameters[:, :, :-1]
+    if watch:
+        watch(words + contexts)
     for _ in range(steps):
         loss = _gradients(counts.indptr, counts.indices, weights, targets, parameters, gradients)
         loss += _step(
             parameters, gradients, squares, anchor.vectors, anchor.strengths, learning_rate
         )
         advance(1)
-    return parameters[0, :, :-1] + parameters[1, :, :-1], loss
+        if watch:
+            watch(words + contexts)
+    return words + contexts, loss
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

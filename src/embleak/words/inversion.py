@@ -16,7 +16,7 @@ from embleak.words.attacker import Knowledge, practise, read_movement, run_attac
 from embleak.words.attacks import find_attack
 from embleak.words.counting import pair_words
 from embleak.words.formats import VectorSource, read_vectors
-from embleak.words.preprocess import Preprocess, cut_into_words
+from embleak.words.preprocess import Preprocess, cut_into_words, target_words
 from embleak.words.public import read_public
 from embleak.words.recipe import Recipe, RecipeOptions
 from embleak.words.shadows import Trainer
@@ -79,6 +79,7 @@ def invert(
     pretrained: VectorSource | None = None,
     candidates: TextSource | None = None,
     output: PathLike | None = None,
+    targets: Sequence[str] = (),
     attack: str = "refine",
     public: TextSource | None = None,
     pretraining_text: TextSource | None = None,
@@ -93,8 +94,9 @@ def invert(
 ) -> Inversion:
     """Recover pairs of words and phrases from a release, and say which `candidates` are members.
 
-    The other keywords are the fields of `Recipe`. Of those not given, the method, the start, the
-    minimum count and the epochs are worked out from the release.
+    `targets` are for the attacks that fit a model for each word. The other keywords are the fields
+    of `Recipe`. Of those not given, the method, the start, the minimum count and the epochs are
+    worked out from the release.
     """
     fit, stated = find_attack(attack), Recipe(**recipe)
     check_seed(seed)
@@ -109,7 +111,8 @@ def invert(
     for name in _FILES if output is not None else ():
         check_output(Path(output or "", name), inputs=inputs)
 
-    known = Knowledge(start, public_text, stated, preprocess, trainer, seed)
+    named = target_words(targets, released.index, preprocess or "words", "those that moved")
+    known = Knowledge(start, public_text, stated, preprocess, trainer, seed, named)
     practice = practise(released, normalised, known, table.name)
     outcome, words = run_attack(fit, practice), released.words
     members = None

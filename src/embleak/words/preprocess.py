@@ -78,6 +78,19 @@ def cut_into_words(corpus: Corpus, preprocess: Preprocess) -> Text:
     return Text.of(map(cut, corpus.segments(document)) for document in corpus.documents)
 
 
+def target_words(
+    targets: Sequence[str], known: Collection[str], preprocess: Preprocess, where: str
+) -> list[str]:
+    """As they are spelt among the known words. A name of several words gives a target for each."""
+    found = []
+    for target in [targets] if isinstance(targets, str) else targets:
+        words = [target] if target in known else cutter(preprocess)(target)
+        if not words or not all(word in known for word in words):
+            raise InputError(f"The target '{target}' is not a word of {where}. Check its spelling.")
+        found += words
+    return list(dict.fromkeys(found))
+
+
 def agreeing_with(vocabulary: Collection[str], texts: Sequence[str]) -> str:
     """The preprocessing whose words from these texts are most like the vocabulary."""
     whole = "\n".join(texts)

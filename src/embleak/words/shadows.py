@@ -48,7 +48,7 @@ class Shadows:
         self._trainer, self._normalised, self._seed = trainer, normalised, seed
         self._owners_seed, self._new_share = owners_seed, float(released.new.mean())
         self._size = max(len(released), _FEWEST_WORDS)
-        self._pool, self._reference = _without_stop_words(pool, released), reference
+        self.pool, self._reference = _without_stop_words(pool, released), reference
         known = set(pool.words)
         self._spare = [word for word in released.words if word not in known]
         self._whole = self._pretrained = pretrained
@@ -75,12 +75,12 @@ class Shadows:
             recipe, number = run
             assert recipe.window and recipe.epochs
             rng, epochs = np.random.default_rng([self._seed, number]), recipe.epochs
-            order = rng.permutation(self._pool.size)
+            order = rng.permutation(self.pool.size)
             left_out = min(_NON_MEMBERS, len(order) // 4)
-            members = self._sized(self._pool.select(order[left_out:]), recipe, tokens, rng)
+            members = self._sized(self.pool.select(order[left_out:]), recipe, tokens, rng)
             seed = int(rng.integers(2**31))
             moved = self.train(members, recipe, seed, lambda done: advance(done / epochs))
-            return Shadow(moved, members, self._pool.select(order[:left_out]), recipe.window)
+            return Shadow(moved, members, self.pool.select(order[:left_out]), recipe.window)
 
         # An owner's function may not bear being called from several threads.
         return workers.each(one, runs) if self._trainer is None else list(map(one, runs))

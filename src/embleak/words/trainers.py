@@ -8,9 +8,10 @@ from embleak.errors import InputError
 from embleak.words import glove, word2vec
 from embleak.words.counting import Text
 from embleak.words.recipe import Recipe
-from embleak.words.vectors import WordVectors
+from embleak.words.vectors import Matrix, WordVectors
 
 Advance = Callable[[float], None]
+Watch = Callable[[Matrix], None] | None
 
 
 def fit(
@@ -19,8 +20,12 @@ def fit(
     recipe: Recipe,
     seed: int,
     advance: Advance = lambda _: None,
+    watch: Watch = None,
 ) -> WordVectors:
-    """The vectors of the words that were trained. `recipe` is complete; `advance` counts epochs."""
+    """The vectors of the words that were trained. `recipe` is complete.
+
+    `advance` counts epochs. `watch` is shown the vectors at the start, and after each epoch.
+    """
     words = text.vocabulary(recipe.min_count or 1)
     if not (words or (recipe.resume and len(text.ids))):
         raise InputError(
@@ -28,12 +33,17 @@ def fit(
             "Give more text, or a lower --min-count."
         )
     if recipe.method == "glove":
-        return _glove(text.over(words), pretrained, recipe, seed, advance)
-    return word2vec.fit(text, pretrained, recipe, seed, advance)
+        return _glove(text.over(words), pretrained, recipe, seed, advance, watch)
+    return word2vec.fit(text, pretrained, recipe, seed, advance, watch)
 
 
 def _glove(
-    text: Text, pretrained: WordVectors | None, recipe: Recipe, seed: int, advance: Advance
+    text: Text,
+    pretrained: WordVectors | None,
+    recipe: Recipe,
+    seed: int,
+    advance: Advance,
+    watch: Watch,
 ) -> WordVectors:
     assert recipe.dimensions and recipe.window and recipe.epochs and recipe.learning_rate
     start = np.zeros((len(text.words), recipe.dimensions), dtype=np.float32)
@@ -49,5 +59,6 @@ def _glove(
         steps=recipe.epochs,
         learning_rate=recipe.learning_rate,
         advance=advance,
+        watch=watch,
     )
     return WordVectors(text.words, vectors)

@@ -9,7 +9,7 @@ import numpy as np
 from embleak.errors import InputError
 from embleak.words.counting import Text
 from embleak.words.recipe import Recipe
-from embleak.words.vectors import WordVectors
+from embleak.words.vectors import Matrix, WordVectors
 
 # gensim ignores whatever a sequence holds beyond this.
 _LONGEST_SEQUENCE = 10_000
@@ -21,6 +21,7 @@ def fit(
     recipe: Recipe,
     seed: int,
     advance: Callable[[float], None],
+    watch: Callable[[Matrix], None] | None,
 ) -> WordVectors:
     model = _model(recipe, seed)
     frequencies = {w: n for w, n in zip(text.words, text.counts.tolist(), strict=True) if n}
@@ -32,7 +33,14 @@ def fit(
         if pretrained is not None:
             rows = pretrained.rows(model.wv.index_to_key)
             model.wv.vectors[rows >= 0] = pretrained.vectors[rows[rows >= 0]]
-    return _train(model, text, recipe, advance)
+
+    def after(epochs: float) -> None:
+        advance(epochs)
+        if watch:
+            watch(model.wv.vectors.copy())
+
+    after(0)
+    return _train(model, text, recipe, after)
 
 
 def rebuild_outputs(text: Text, pretrained: WordVectors, recipe: Recipe, seed: int) -> WordVectors:

@@ -28,6 +28,15 @@ class Shadow:
 
 
 @dataclass(frozen=True, eq=False)
+class Laboratory:
+    """For an attack that makes shadows of its own, and fits a model for each target word."""
+
+    pool: Text  # public documents
+    train: Callable[[Text, int], Movement]  # the owner's recipe, with a seed
+    targets: Sequence[str]  # words of the release
+
+
+@dataclass(frozen=True, eq=False)
 class Attacker:
     """What the attacker has, beside the release."""
 
@@ -36,6 +45,7 @@ class Attacker:
     reference: Text  # public text that is in no shadow
     shadows: Sequence[Shadow]
     seed: int
+    laboratory: Laboratory | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +58,7 @@ class Guess:
     within: Matrix | None = None  # (keys, window): of standing at most 1, 2, ... words apart
     # For any pairs, whatever else the attack reads from the vectors: an array for each clue.
     clues: Callable[[Indices], list[Matrix]] = lambda _: []
+    threshold: float | None = None  # the least to claim, if the attack has chosen that itself
 
     def of(self, keys: Indices) -> Matrix:
         found, rest = look_up(keys, self.keys, self.probabilities), ~among(keys, self.keys)
@@ -72,11 +83,13 @@ def best_threshold(
 
 
 def tuned(guesses: Sequence[Guess], shadows: Sequence[Shadow]) -> tuple[float, float]:
-    """`best_threshold` for the guesses at some shadows."""
-    return best_threshold(
-        np.concatenate([guess.probabilities for guess in guesses]),
-        np.concatenate(
-            [among(g.keys, s.pairs.keys) for g, s in zip(guesses, shadows, strict=True)]
-        ),
-        sum(len(shadow.pairs.keys) for shadow in shadows),
+    """The threshold for the guesses at some shadows, and their F1 at it."""
+    scores = np.concatenate([guess.probabilities for guess in guesses])
+    right = np.concatenate(
+        [among(g.keys, s.pairs.keys) for g, s in zip(guesses, shadows, strict=True)]
     )
+    true_pairs = sum(len(shadow.pairs.keys) for shadow in shadows)
+    if (own := guesses[0].threshold) is None:
+        return best_threshold(scores, right, true_pairs)
+    claimed = right[scores >= own]
+    return own, float(2 * claimed.sum() / (len(claimed) + true_pairs))

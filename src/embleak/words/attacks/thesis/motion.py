@@ -1,0 +1,74 @@
+"""Motion: the attacker watched the pretraining, and saw each word move epoch by epoch.
+
+Hayet (2022), section 5.3.2. From a word's first and last position, convolutional LSTM layers learn
+to trace its path. Their last state is its latent motion, which dense layers map to the context. A
+release gives only the two ends, which is all that the encoder needs.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from embleak.words.attacks.thesis import focus
+from embleak.words.attacks.thesis.together import (
+    Convolution,
+    Dense,
+    cross_entropy,
+    in_batches,
+    learn,
+    perceptron,
+    two_rows,
+)
+
+_LAYERS, _CHANNELS, _KERNEL_WIDTH = 2, 4, 3
+_STEPS = 100
+
+
+class _ConvLSTM(nn.Module):
+    def __init__(self, models: int, inputs: int) -> None:
+        super().__init__()
+        self.gates = Convolution(models, inputs + _CHANNELS, 4 * _CHANNELS, _KERNEL_WIDTH)
+
+    def forward(self, frames: Sequence[Tensor]) -> list[Tensor]:
+        """frames: each (models, words, dim, channels)"""
+        hidden = cell = frames[0].new_zeros(*frames[0].shape[:-1], _CHANNELS)
+        states = []
+        for frame in frames:
+            take, keep, show, news = self.gates(torch.cat([frame, hidden], dim=3)).chunk(4, dim=3)
+            cell = keep.sigmoid() * cell + take.sigmoid() * news.tanh()
+            states.append(hidden := show.sigmoid() * cell.tanh())
+        return states
+
+
+class _MotionEncoder(nn.Module):
+    def __init__(self, models: int) -> None:
+        super().__init__()
+        widths = [2, *[_CHANNELS] * (_LAYERS - 1)]
+        self.layers = nn.Sequential(*(_ConvLSTM(models, width) for width in widths))
+        self.position = Dense(models, _CHANNELS, 1)
+
+    def forward(self, ends: Tensor) -> Tensor:
+        """The latent motion: (models, words, dim × channels)."""
+        last: Tensor = self.layers([ends] * focus.PATH_STEPS)[-1]
+        return last.flatten(2)
+
+    def loss(self, ends: Tensor, path: Tensor) -> Tensor:
+        traced: Tensor = self.position(torch.stack(self.layers([ends] * focus.PATH_STEPS), dim=2))
+        return (traced[..., 0] - path).square()
+
+
+def _train(lessons: Sequence[focus.Lesson], device: torch.device) -> nn.Module:
+    runs = [lesson.examples[0] for lesson in lessons]
+    ends = [two_rows(run.movement, device) for run in runs]
+    contexts = [run.context(lesson.window) for run, lesson in zip(runs, lessons, strict=True)]
+    encoder = _MotionEncoder(len(lessons))
+    inference = perceptron(len(lessons), ends[0].shape[1] * _CHANNELS, 64, 16, 1)
+    model = nn.Sequential(encoder, inference).to(device)
+    learn(encoder, encoder.loss, _STEPS, ends, [run.path for run in runs])
+    learn(inference, lambda rows, near: cross_entropy(model(rows), near), _STEPS, ends, contexts)
+    return model
+
+
+fit = partial(in_batches, "motion", _train, two_rows)
