@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from embleak.errors import InputError, MismatchError
 
 if TYPE_CHECKING:
-    from embleak import progress, tokens, words
+    from embleak import progress, reproduce, tokens, words
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "MismatchError", "progress", "tokens", "words"]
+__all__ = ["InputError", "MismatchError", "progress", "reproduce", "tokens", "words"]
 
 
 def __getattr__(name: str) -> ModuleType:

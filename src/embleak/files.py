@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from embleak.errors import InputError
@@ -24,6 +24,14 @@ def whole_file(path: Path, *, private: bool = False) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_together(contents: Mapping[Path, str], *, private: Collection[Path]) -> None:
+    """All are written before any replaces an older one, so a full disk leaves no mixture."""
+    with ExitStack() as files:
+        for path, content in contents.items():
+            draft = files.enter_context(whole_file(path, private=path in private))
+            draft.write_text(content, encoding="utf-8")
 
 
 def check_output(path: Path, *, inputs: Iterable[Path] = ()) -> None:

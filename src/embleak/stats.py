@@ -16,6 +16,10 @@ class Estimate:
     low: float
     high: float
 
+    @property
+    def numbers(self) -> list[float]:
+        return [self.value, self.low, self.high]
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -55,7 +59,9 @@ def risk(attack: ArrayLike, control: ArrayLike) -> NDArray[np.float64]:
     return np.divide(gain, np.subtract(1.0, control), out=np.zeros_like(gain), where=gain > 0)
 
 
-def resampled_totals(counts: NDArray[np.int64], units: ArrayLike, seed: int) -> NDArray[np.float64]:
+def resampled_totals(
+    counts: NDArray[np.number], units: ArrayLike, seed: int
+) -> NDArray[np.float64]:
     """The column totals, then a row of totals for each draw of whole units with replacement.
 
     counts: (rows, columns). units: (rows,), the unit, such as a document, that each row is in.
@@ -66,6 +72,13 @@ def resampled_totals(counts: NDArray[np.int64], units: ArrayLike, seed: int) -> 
     rng, size = np.random.default_rng(seed), len(per_unit)
     draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
     return np.array([per_unit.sum(axis=0), *(times @ per_unit for times in draws)])
+
+
+def mean(values: ArrayLike, seed: int) -> Estimate:
+    """The mean of some independent figures, with an interval from resampling them."""
+    column = np.asarray(values, dtype=np.float64)[:, None]
+    means = resampled_totals(column, np.arange(len(column)), seed)[:, 0] / len(column)
+    return _covering(Estimate(*[float(means[0])] * 3), means)
 
 
 def measure(counts: NDArray[np.int64], units: ArrayLike, seed: int) -> Measure | None:

@@ -15,6 +15,7 @@ from embleak.report.wording import percent
 
 if TYPE_CHECKING:
     from embleak.report.audit import Audit
+    from embleak.report.paper import Reproduction
 
 _BAD_INPUT = 2
 _RISK_TOO_HIGH = 3
@@ -70,3 +71,15 @@ def print_audit(audit: "Audit[Any, Any]", folder: Path, fail_above: float | None
     if fail_above is not None and risk.high > fail_above:
         say(f"The risk's upper bound, {risk.high:.4f}, is above {fail_above}.")
         raise typer.Exit(_RISK_TOO_HIGH)
+
+
+def print_reproduction(result: "Reproduction", folder: Path) -> None:
+    """The main tables, without their intervals and hardware."""
+    for main in result.tables:
+        if main.is_main:
+            say(main.caption, style="bold")
+            table = Table(*main.header[:-1], box=None, collapse_padding=True, pad_edge=False)
+            for row in main.rows:
+                table.add_row(*(str(value).split(" (")[0] for value in row[: len(table.columns)]))
+            Console().print(table, "")
+    say(f"Tables and figures: {folder / result.paper}.html")

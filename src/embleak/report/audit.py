@@ -2,29 +2,17 @@
 
 import importlib
 import json
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from embleak.files import PathLike, whole_file
+from embleak.files import PathLike, write_together
 from embleak.options import AUDIT_FILES
-from embleak.report.wording import counted, percent
+from embleak.report.pages import render
 from embleak.stats import Risk
 
 FORMAT_VERSION = 1
-
-_templates = Environment(
-    loader=PackageLoader("embleak.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters |= {"percent": percent, "count": "{:,}".format, "counted": counted}
 
 
 class AnyFindings(Protocol):
@@ -76,16 +64,12 @@ class Audit(Generic[FindingsT, EvidenceT]):
             json.dumps(head | asdict(self.findings), indent=2, allow_nan=False) + "\n",
             self._render(f"{kind}/evidence.html", evidence=self.evidence),
         )
-        # All three are written before any replaces an older one, so a full disk leaves no mixture.
-        with ExitStack() as files:
-            for name, content in zip(AUDIT_FILES, contents, strict=True):
-                private = name == "evidence.html"
-                draft = files.enter_context(whole_file(Path(folder, name), private=private))
-                draft.write_text(content, encoding="utf-8")
+        paths = [Path(folder, name) for name in AUDIT_FILES]
+        write_together(dict(zip(paths, contents, strict=True)), private=paths[-1:])
 
     def _render(self, template: str, **private: object) -> str:
-        return _templates.get_template(template).render(
-            findings=self.findings, verdict=self.verdict, wording=self.wording, **private
+        return render(
+            template, findings=self.findings, verdict=self.verdict, wording=self.wording, **private
         )
 
     def __repr__(self) -> str:

@@ -64,7 +64,7 @@ def read_corpus(
             _refuse_path_as_text(item)
             documents.append(Document(f"text {number}", item))
         elif isinstance(item, os.PathLike):
-            found = _files(Path(item))
+            found = files_in(Path(item))
             read = [document for path in found for document in _read(path, column, encoding)]
             if not any(document.text.strip() for document in read):
                 raise InputError(f"{item} is empty. Give a file or folder with text in it.")
@@ -101,7 +101,7 @@ def _tidy(document: Document) -> Document:
     return Document(name, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def _files(path: Path) -> list[Path]:
+def files_in(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     if not path.is_dir():
@@ -110,7 +110,7 @@ def _files(path: Path) -> list[Path]:
         file
         for entry in sorted(path.iterdir())
         if not entry.name.startswith(".") and entry.name.lower() not in _FOLDER_LITTER
-        for file in _files(entry)
+        for file in files_in(entry)
     ]
 
 

@@ -17,6 +17,10 @@ _HEADER_ROWS = 20
 _LONGEST_CELL = 2**31 - 1
 
 
+class NoColumnError(InputError):
+    """A table lacks the column that was asked for."""
+
+
 def read_delimited(path: Path, column: str | None, encoding: str | None) -> Rows:
     text = read_text(path, encoding)
     csv.field_size_limit(_LONGEST_CELL)
@@ -128,7 +132,7 @@ def _choose_column(path: Path, names: Sequence[str], column: str | None) -> int:
     places = _matching(names, wanted)
     if len(places) != 1:
         listed = ", ".join(repr(name[:40]) for name in names[:20])
-        raise InputError(
+        raise (InputError if places else NoColumnError)(
             f"{path} has {'more than one' if places else 'no'} column '{wanted}'. "
             f"Its columns are {listed}. Name the one with the text with --column."
         )

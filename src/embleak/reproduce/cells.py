@@ -1,0 +1,75 @@
+"""Finished experiments, each in a file of its own, so that a run resumes and can be extended."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
+
+from embleak.cache import digest
+from embleak.files import PathLike, check_output, whole_file
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+# Part of every cell's name: raise it with any change that would alter a result.
+_RECIPE = 1
+
+Cell = TypeVar("Cell", bound="DataclassInstance")
+
+
+@contextmanager
+def output_folder(output: PathLike | None, paper: str, inputs: Sequence[Path]) -> Iterator[Path]:
+    """Without `output`, nothing outlasts the run."""
+    if output is None:
+        with TemporaryDirectory() as folder:
+            yield Path(folder)
+    else:
+        for name in (f"{paper}.html", f"{paper}.json", "cells/cell.json"):
+            check_output(Path(output, name), inputs=inputs)
+        yield Path(output)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The fields of a cell are plain JSON values."""
+
+    output: Path
+    scope: Sequence[object]  # what all of these cells have in common: the data, the seed, ...
+
+    def path(self, key: Sequence[object]) -> Path:
+        """With no suffix, a folder for the cell's unfinished work."""
+        return self.output / "cells" / f"{self._prefix}-{digest(key)}"
+
+    def get(
+        self,
+        kind: type[Cell],
+        key: Sequence[object],
+        run: Callable[[], Cell],
+        is_enough: Callable[[Cell], bool] = lambda _: True,
+    ) -> Cell:
+        path = self.path(key).with_suffix(".json")
+        cell = _read(kind, path)
+        if cell is None or not is_enough(cell):
+            content = json.dumps(asdict(run()), allow_nan=False)
+            with whole_file(path, private=True) as draft:
+                draft.write_text(content, encoding="utf-8")
+            cell = kind(**json.loads(content))
+        return cell
+
+    def kept(self, kind: type[Cell]) -> list[Cell]:
+        paths = sorted(self.output.joinpath("cells").glob(f"{self._prefix}-*.json"))
+        return [cell for path in paths if (cell := _read(kind, path))]
+
+    @property
+    def _prefix(self) -> str:
+        return digest([_RECIPE, *self.scope])
+
+
+def _read(kind: type[Cell], path: Path) -> Cell | None:
+    try:
+        return kind(**json.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return None

@@ -1,0 +1,1 @@
+"""InvBERT (Kugler et al.): its protocol, its published figures, and the page."""

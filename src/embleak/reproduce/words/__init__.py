@@ -1,0 +1,1 @@
+"""Invernet (Hayet 2022): its protocol, its published figures, and the page."""
