@@ -10,6 +10,7 @@ from functools import partial
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
@@ -28,6 +29,7 @@ _FITTED = 32
 _ON_PATHS, _ON_SEARCH = 0.03, 0.15
 # A word with more neighbours than this says little of whether two of them are neighbours.
 _HUB = 40
+_HUBS = 5
 
 
 def true_beliefs(truth: Pairs, keys: Indices, window: int) -> Matrix:
@@ -43,6 +45,12 @@ def first_beliefs(probabilities: Matrix, window: int) -> Matrix:
 
 def within(beliefs: Matrix) -> Matrix:
     return beliefs[:, : -len(_REPEATS)]
+
+
+def degrees(keys: Indices, probabilities: Matrix, size: int) -> NDArray[np.floating]:
+    """How many neighbours each word is expected to have."""
+    ends = np.concatenate(pair_words(keys))
+    return np.bincount(ends, np.tile(probabilities, 2), size).astype(np.float64)
 
 
 class Graph:
@@ -187,11 +195,17 @@ def neighbours_of_neighbours(
     kept = probabilities > _ON_SEARCH
     one_way = sparse.csr_array((probabilities[kept], pair_words(keys[kept])), (size, size))
     edges = one_way + one_way.T
-    degrees = edges.sum(axis=1)
-    edges, degrees = edges[degrees < _HUB], degrees[degrees < _HUB]
-    shared = sparse.triu(edges.T @ (edges * _rarity(degrees)[:, None]), 1).tocoo()
+    totals = edges.sum(axis=1)
+    edges, totals = edges[totals < _HUB], totals[totals < _HUB]
+    shared = sparse.triu(edges.T @ (edges * _rarity(totals)[:, None]), 1).tocoo()
     best = np.argsort(-shared.data)[:count]
     return merged(pair_keys(shared.row[best].astype(np.int64), shared.col[best].astype(np.int64)))
+
+
+def pairs_of_hubs(keys: Indices, probabilities: Matrix, size: int) -> Indices:
+    """Every pair of the few words with the most neighbours, each of which is likely in itself."""
+    hubs, words = np.argsort(-degrees(keys, probabilities, size))[:_HUBS, None], np.arange(size)
+    return np.asarray(pair_keys(hubs, words)[hubs != words])
 
 
 def _rarity(degrees: Matrix) -> Matrix:

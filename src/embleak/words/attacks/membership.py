@@ -13,6 +13,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from embleak.words.attacks.base import Attacker, Guess, Shadow
+from embleak.words.attacks.graph import degrees
 from embleak.words.attacks.trees import Trees
 from embleak.words.counting import Text, look_up, pair_keys, pair_words
 from embleak.words.movement import Movement
@@ -41,11 +42,10 @@ class _Evidence:
         places = np.stack(moved.near(attacker.recipe.window))
         self._places = places = places[:, np.not_equal(*moved.ids[places])]
         keys, repeats = np.unique(pair_keys(*moved.ids[places]), return_inverse=True)
-        ends = np.concatenate(pair_words(guess.keys))
-        degrees = np.bincount(ends, np.tile(guess.probabilities, 2), len(movement))
+        neighbours = degrees(guess.keys, guess.probabilities, len(movement))
         clues = [
             logit(np.clip(guess.of(keys), 1e-7, 1 - 1e-6)),
-            *np.sort(degrees[np.stack(pair_words(keys))], axis=0),
+            *np.sort(neighbours[np.stack(pair_words(keys))], axis=0),
             *(() if guess.within is None else [look_up(keys, guess.keys, guess.within[:, 0])]),
             # A belief holds the prior too, which members and others share. These tell them apart.
             *guess.clues(keys),

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from embleak.words.attacks import graph
 from embleak.words.attacks.base import Attacker, Guess, Shadow
 from embleak.words.attacks.trees import Trees
 from embleak.words.counting import Text, among, look_up, merged, pair_keys, pair_words, run_keys
@@ -41,8 +42,7 @@ class _Runs:
     def __init__(self, movement: Movement, guess: Guess, reference: Text) -> None:
         self._keys, self._public = guess.keys, reference.over(movement.words, movement.index)
         self._within = guess.probabilities[:, None] if guess.within is None else guess.within
-        ends = np.concatenate(pair_words(guess.keys))
-        self._degrees = np.bincount(ends, np.tile(guess.probabilities, 2), len(movement))
+        self._degrees = graph.degrees(guess.keys, guess.probabilities, len(movement))
         self.words = np.arange(len(movement))[:, None]
         self.probabilities: Matrix = np.ones(len(movement), dtype=np.float32)
         # How much more often public text has each two neighbours this way round, in logs.

@@ -22,6 +22,7 @@ from embleak.words.attacks.graph import (
     Graph,
     first_beliefs,
     neighbours_of_neighbours,
+    pairs_of_hubs,
     true_beliefs,
     within,
 )
@@ -65,7 +66,8 @@ class _Search:
                 int(_NEW_SHARE * self._count),
             )
             near = neighbours_of_neighbours(self.keys, self.probabilities, self.clues.size, new)
-            keys = merged(self.keys[kept], near, self._unexplained(new))
+            hubs = pairs_of_hubs(self.keys, self.probabilities, self.clues.size)
+            keys = merged(self.keys[kept], near, hubs, self._unexplained(new))
             self.keys, self.beliefs = keys, look_up(keys, self.keys, self.beliefs)
         if len(self.keys):
             graph = Graph(self.clues, self.keys, self.beliefs)
