@@ -1,10 +1,12 @@
 import os
+import shutil
 
 import numpy as np
 import pytest
 import torch
 import transformers
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from embleak import tokens
@@ -99,3 +101,30 @@ def cli(public, tmp_path, monkeypatch):
 def no_setup(monkeypatch):
     """Fail the test if an attack is fitted, or even fetched from the cache."""
     monkeypatch.setattr("embleak.cache.cached", lambda *_: pytest.fail("the set-up was started"))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def show(browser):
+    """Open a page, and check that it fits the window, loads nothing else and logs no error."""
+    page, events = browser.new_page(), []
+    page.on("request", lambda request: events.append(request.url))
+    page.on("console", lambda message: events.append(message.text))
+
+    def go(path, width=1280, height=720):
+        page.set_viewport_size({"width": width, "height": height})
+        page.goto(path.as_uri())
+        assert events == [path.as_uri()]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    yield go
+    page.close()

@@ -1,25 +1,12 @@
 """The pages as a browser shows them."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from embleak import tokens, words
 from embleak.report.wording import percent
 from embleak.text.public import lee_news
 
 MARKUP = '<img src="x.png" onerror="alert(1)"> <script>alert(2)</script> <b>{{ 7*7 }}</b> &amp; ☃'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture(scope="module", params=["tokens", "words"])
@@ -38,22 +25,8 @@ def audited(request, options, news, tmp_path_factory):
 
 
 @pytest.fixture
-def visit(browser, audited):
-    """Open a page, and check that it loads nothing else and logs no error."""
-    page, events = browser.new_page(), []
-    page.on("request", lambda request: events.append(request.url))
-    page.on("console", lambda message: events.append(message.text))
-
-    def go(name, width=1280, height=720):
-        page.set_viewport_size({"width": width, "height": height})
-        address = (audited[1] / name).as_uri()
-        page.goto(address)
-        assert events == [address]
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        return page
-
-    yield go
-    page.close()
+def visit(show, audited):
+    return lambda name, *size, **sizes: show(audited[1] / name, *size, **sizes)
 
 
 @pytest.mark.parametrize(("width", "height"), [(1280, 720), (375, 667)])

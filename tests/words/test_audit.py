@@ -124,8 +124,9 @@ def test_an_attack_is_given_vectors_and_public_text_alone(notes, attacker, monke
         "reference",
         "shadows",
         "seed",
+        "laboratory",
     ]
-    for text in (seen.reference, *(s.members for s in seen.shadows)):
+    for text in (seen.reference, seen.laboratory.pool, *(s.members for s in seen.shadows)):
         assert f"{NAME} has {DIAGNOSIS}" not in " ".join(map(" ".join, text.lists()))
 
 
