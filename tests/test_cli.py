@@ -76,7 +76,7 @@ def test_an_inconclusive_audit_has_status_4_and_no_risk(cli):
         ("audit book.txt --release own.safetensors --layer 1", "--layer 2"),
         ("invert cut.safetensors", "truncated"),
         ("invert nan.npz --encoder M", "NaN"),
-        ("invert own.npz", "--encoder"),
+        ("invert own.npz", "Name it with --encoder"),
         ("invert own.npz --encoder M --layer 0", "--layer 2"),
         ("invert own.safetensors -o own.safetensors", "also an input"),
         ("encode book.txt --encoder M -o book.txt", "also an input"),

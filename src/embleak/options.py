@@ -7,10 +7,14 @@ from embleak.errors import InputError
 
 Split = Literal["sentences", "lines", "documents"]
 Setup = Literal["full", "quick"]
+Pooling = Literal["none", "first", "mean", "sum"]
+POOLINGS: tuple[Pooling, ...] = ("none", "first", "mean", "sum")
 Method = Literal["cbow", "skipgram", "glove"]
 
 # Sequences in an audit's sample: enough to know a rate to within about two points.
 SAMPLE = 2000
+# Tokens that a gray box may have encoded: as many as InvBERT's 27,240 lines hold.
+QUERIES = 490_000
 
 AUDIT_FILES = ("report.html", "report.json", "evidence.html")
 

@@ -6,9 +6,9 @@ import torch
 
 from embleak import cache, tokens
 from embleak.tokens.attacker import SETUP_TOKENS, make_attacker, read_public
-from embleak.tokens.attacks.network import fitted_network
 from embleak.tokens.attacks.practice import practice_sequences
 from embleak.tokens.attacks.repair import Repair
+from embleak.tokens.attacks.setup import fitted_networks
 from embleak.tokens.attacks.verify import calibrated_verifier
 
 
@@ -86,19 +86,19 @@ def test_practice_text_covers_the_vocabulary_and_the_positions(attacker, encoder
 def test_a_set_up_is_repeatable_cached_and_keyed(attacker, tmp_path, monkeypatch):
     monkeypatch.setenv("EMBLEAK_CACHE", str(tmp_path))
     small = replace(attacker, setup_tokens=1000)
-    first = fitted_network(small).out.weight
+    first = fitted_networks(small)[0].out.weight
     (entry,) = tmp_path.iterdir()
     written = entry.stat().st_ino
-    assert torch.equal(fitted_network(small).out.weight, first)
+    assert torch.equal(fitted_networks(small)[0].out.weight, first)
     assert entry.stat().st_ino == written
 
     entry.write_bytes(entry.read_bytes()[:100])
-    assert torch.equal(fitted_network(small).out.weight, first)
+    assert torch.equal(fitted_networks(small)[0].out.weight, first)
 
     other_layer = tokens.load_encoder(small.encoder, layer=1)
     changes = {"seed": 1, "public": small.public[1:], "setup_tokens": 900, "encoder": other_layer}
     for name, value in changes.items():
-        fitted_network(replace(small, **{name: value}))
+        fitted_networks(replace(small, **{name: value}))
     assert len(list(tmp_path.iterdir())) == 1 + len(changes)
 
 

@@ -104,14 +104,15 @@ def unit_length(rows):
 
 
 WRONG = {
-    "from layer 1 .* --layer 1": lambda script, texts: script(texts, layer=1),
-    "from layer 0": lambda script, texts: script(texts, layer=0),
     "64 dimensions": lambda script, texts: [rows[:, :64] for rows in script(texts)],
     "fits no layer .* fine-tuned": fine_tuned,
     "fits no layer .* normalised": lambda script, texts: list(map(unit_length, script(texts))),
-    "do not begin with": lambda script, texts: [rows[1:-1] for rows in script(texts)],
-    "padding": lambda script, texts: script(texts, padding="max_length", max_length=90),
+    "fits no layer .* noise": lambda script, texts: [
+        rows + np.random.default_rng(0).normal(0, 0.3, rows.shape) for rows in script(texts)
+    ],
     "512 tokens at most": lambda script, texts: [np.vstack(script(texts))],
+    "each sentence is not supported": lambda script, texts: np.stack([r[0] for r in script(texts)]),
+    "does not make it harmless": lambda script, texts: np.stack([r.mean(0) for r in script(texts)]),
 }
 
 

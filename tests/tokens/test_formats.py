@@ -47,11 +47,10 @@ def test_format_version_1_is_written_and_read_as_documented(tmp_path):
     ("change", "lengths", "message"),
     [
         ({"format_version": "2"}, 3, "Upgrade"),
-        ({"format": ""}, 3, "did not write"),
         ({}, 9, "damaged"),
     ],
 )
-def test_other_safetensors_files_are_refused(tmp_path, change, lengths, message):
+def test_a_newer_or_damaged_release_is_refused(tmp_path, change, lengths, message):
     stored = {"vectors": GOOD, "lengths": np.array([lengths]), "documents": np.array([0])}
     save_file(stored, tmp_path / "a", METADATA | change)
     with pytest.raises(InputError, match=message):
@@ -81,10 +80,10 @@ def test_a_release_cut_anywhere_is_refused(tmp_path_factory, share, name):
         ([GOOD, GOOD * np.nan], "sequence 1 holds NaN"),
         ([GOOD * np.inf], "infinite"),
         ([GOOD, GOOD[:, :3]], "3 dimensions"),
-        ([GOOD[0]], r"shape \(4,\)"),
-        ([GOOD[:0]], r"shape \(0, 4\)"),
-        ([np.vstack([GOOD, 0 * GOOD])], "padding"),
-        ([GOOD, np.arange(3)], "give the text away"),
+        ([GOOD[0]], "each sentence is not supported"),
+        ([np.vstack([GOOD, 0 * GOOD, GOOD]), GOOD], "zero vectors amid"),
+        ([np.ones((2, 70_000))], "limit is 65,536"),
+        ([np.ones((2, 2, 2, 2, 4))], "axes"),
     ],
 )
 def test_bad_arrays_are_refused(tmp_path, arrays, message):

@@ -69,6 +69,7 @@ def test_an_attack_is_given_the_vectors_and_public_text_alone(options, notes, mo
         "setup_tokens",
         "seed",
         "effort",
+        "pooling",
     ]
     assert SECRET not in " ".join(attacker.public)
     assert all(type(rows) is torch.Tensor and rows.is_floating_point() for v in calls for rows in v)

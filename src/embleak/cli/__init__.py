@@ -76,5 +76,21 @@ def demo(
     print_audit(word_audit, output / "words")
 
 
+@app.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(help="Token vectors or word vectors.")],
+    encoding: options.Encoding = None,
+    trust_pickle: Annotated[
+        bool,
+        typer.Option("--trust-pickle", help="Open gensim's model files, which can run any code."),
+    ] = False,
+) -> None:
+    """Say what a vector file is, and what it holds in the clear."""
+    with job():
+        found = embleak.inspect(file, encoding=encoding, trust_pickle=trust_pickle)
+    for line in str(found).split("\n"):
+        say(line)
+
+
 def main() -> None:
     app()

@@ -22,7 +22,10 @@ Encoder = Annotated[str, _ENCODER]
 OptionalEncoder = Annotated[str | None, _ENCODER]
 Layer = Annotated[
     int | None,
-    Option(help="The hidden state: 0 is the embedding layer.", show_default="the last"),
+    Option(
+        help="The hidden state: 0 is the embedding layer.",
+        show_default="the release's, or the last",
+    ),
 ]
 Device = Annotated[
     str | None, Option(help="cpu, cuda, cuda:N or mps.", show_default="the best present")
@@ -55,3 +58,15 @@ Setup = Annotated[
     Option(help="quick takes a quarter of the time, and recovers less.", rich_help_panel=_ATTACK),
 ]
 Seed = Annotated[int, Option(help="Fixes the sample and the set-up.", rich_help_panel=_ATTACK)]
+Pooling = Annotated[
+    options.Pooling | None,
+    Option(help="How a word's pieces became one vector.", show_default="found from the release"),
+]
+Candidates = Annotated[
+    list[str] | None,
+    Option("--candidate", help="Another model that may have made the release. Repeatable."),
+]
+Download = Annotated[
+    bool, Option("--download", help="Fetch common models, up to 1.1 GB each, to find the encoder.")
+]
+Release = Annotated[Path, Argument(help="The vectors: a file, or a folder of shards.")]

@@ -59,6 +59,12 @@ def print_audit(audit: "Audit[Any, Any]", folder: Path, fail_above: float | None
                     labels[name], percent(attack.value), interval, percent(measure.control.value)
                 )
         Console().print("", table, "")
+        outcomes = getattr(findings, "attackers", {})
+        for kind, outcome in outcomes.items() if len(outcomes) > 1 else ():
+            figures = (
+                f"{labels[n].lower()} {percent(m.value)}" for n, m in outcome.measures.items()
+            )
+            say(f"{audit.wording.ATTACKERS[kind]}: {', '.join(figures)}.")
         label = labels[risk.measure]
         say(
             f"Risk: {percent(risk.value)} ({percent(risk.low)} to {percent(risk.high)}), by "

@@ -6,6 +6,7 @@ from embleak.tokens.results import Findings
 from embleak.tokens.scores import RISK_MEASURES, DocumentScore
 
 MEASURES = {
+    "in_the_clear": "Text in the clear",
     "exact_sequences": "Exact sequences",
     "token_accuracy": "Token accuracy",
     "rare_words": "Rare words",
@@ -15,12 +16,29 @@ MEASURES = {
     "precision_3gram": "3-gram precision",
     "precision_4gram": "4-gram precision",
 }
+ATTACKERS = {"white": "White box", "gray": "Gray box", "black": "Black box"}
+POOLINGS = {
+    "none": "token",
+    "first": "word, from its first piece",
+    "mean": "word, the mean of its pieces",
+    "sum": "word, the sum of its pieces",
+}
 IN_TERMINAL = (*RISK_MEASURES, "names", "numbers", "bleu")
 
 
 def unit(findings: Findings) -> str:
     """What this audit's sequences are, to a reader who does not know the term."""
     return {"sentences": "sentences", "lines": "lines"}.get(findings.method.split or "", "passages")
+
+
+def knowledge(findings: Findings, kind: str) -> str:
+    """What an attacker has, beside the vectors."""
+    method = findings.method
+    return {
+        "white": "the same encoder" + ", which it identified from the vectors," * method.identified,
+        "gray": f"the tokenizer and {method.queries:,} tokens' worth of calls to the encoder",
+        "black": f"the vectors of {method.pairs:,} known sentences",
+    }[kind]
 
 
 def verdict(findings: Findings, risk: Risk) -> str:
@@ -37,7 +55,14 @@ def verdict(findings: Findings, risk: Risk) -> str:
         high="These vectors give the text away",
         some="These vectors give part of the text away",
     )
-    return f"{start}: an attacker with the same encoder recovered {recovered}."
+    attack = (
+        f"an attacker with {knowledge(findings, findings.method.attacker)} recovered {recovered}"
+    )
+    if kinds := " and ".join(dict.fromkeys(c.kind for c in findings.in_the_clear if c.whole)):
+        start = f"This file holds the {kinds} in the clear, which gives the text away"
+        attack = f"from the vectors alone, {attack}"
+        return f"{start}; {attack}."
+    return f"{start}: {attack}."
 
 
 def scope(findings: Findings) -> str:

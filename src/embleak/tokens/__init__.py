@@ -2,7 +2,9 @@
 
 from embleak.tokens.auditing import audit
 from embleak.tokens.encoding import encode
+from embleak.tokens.fingerprint import Identification, identify
 from embleak.tokens.formats import read_release
+from embleak.tokens.gray_box import GrayBox
 from embleak.tokens.inversion import Inversion, invert
 from embleak.tokens.loading import load_encoder
 from embleak.tokens.release import Release
@@ -10,10 +12,13 @@ from embleak.tokens.results import Audit
 
 __all__ = [
     "Audit",
+    "GrayBox",
+    "Identification",
     "Inversion",
     "Release",
     "audit",
     "encode",
+    "identify",
     "invert",
     "load_encoder",
     "read_release",

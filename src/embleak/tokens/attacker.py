@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from embleak.errors import InputError
-from embleak.options import Setup, check_seed
+from embleak.options import Pooling, Setup, check_choices, check_seed
 from embleak.text.corpus import TextSource, read_corpus
 from embleak.text.public import wikipedia_articles
 from embleak.tokens.attacks.base import Attacker, Effort
 from embleak.tokens.encoder import Encoder
-from embleak.tokens.loading import LOCAL, EncoderSource, load_encoder
-from embleak.tokens.release import Release
+from embleak.tokens.gray_box import CalledEncoder
 
 # Tokens of practice text. The time that a set-up takes is in proportion.
 SETUP_TOKENS = {"full": 340_000, "quick": 85_000}
@@ -49,28 +48,10 @@ def read_public(source: TextSource | None, column: str | None, encoding: str | N
     return PublicText(sentences[held:], sentences[:held], corpus.files, source is None)
 
 
-def make_attacker(encoder: Encoder, public: PublicText, setup: Setup, seed: int) -> Attacker:
-    if setup not in SETUP_TOKENS:
-        raise InputError(f"Unknown set-up '{setup}'. Choose from: {', '.join(SETUP_TOKENS)}.")
+def make_attacker(
+    encoder: Encoder, public: PublicText, setup: Setup, seed: int, pooling: Pooling = "none"
+) -> Attacker:
+    check_choices("set-up", [setup], list(SETUP_TOKENS))
     check_seed(seed)
-    return Attacker(encoder, public.sentences, SETUP_TOKENS[setup], seed, _EFFORTS[setup])
-
-
-def encoder_for(
-    release: Release | None, source: EncoderSource | None, layer: int | None, device: str | None
-) -> Encoder:
-    """The encoder and layer that were named, or else those that the release names."""
-    origin = release.origin if release else None
-    if source is None:
-        if origin is None:
-            raise InputError("Name the model that makes the vectors with --encoder.")
-        if origin.encoder.startswith(LOCAL):
-            raise InputError(
-                f"The release was made by a local model, '{origin.encoder.removeprefix(LOCAL)}'. "
-                "Give its folder with --encoder."
-            )
-        source = origin.encoder
-    encoder = load_encoder(source, layer=layer, device=device)
-    if layer is None and origin is not None and origin.revision == encoder.revision:
-        return load_encoder(encoder, layer=origin.layer)
-    return encoder
+    tokens = encoder.practice_tokens if isinstance(encoder, CalledEncoder) else SETUP_TOKENS[setup]
+    return Attacker(encoder, public.sentences, tokens, seed, _EFFORTS[setup], pooling)

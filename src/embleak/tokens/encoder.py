@@ -1,13 +1,14 @@
 """One layer of a transformers model, as a function from sequences of token ids to vectors."""
 
 from collections.abc import Callable, Iterator, Sequence, Sized
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
-from transformers import PreTrainedModel
 
 from embleak.devices import reduced_precision
 from embleak.tokens.tokenizer import Ids, Tokenizer
@@ -18,19 +19,39 @@ _BATCH_TOKENS = {"cpu": 1280, "cuda": 16384, "mps": 8192}
 _PADDING_SHARE = 1 / 16
 
 
+class _ReachedError(Exception):
+    """Carries the layer that was wanted out of the model."""
+
+
 @dataclass(frozen=True)
 class Encoder:
     """Made by `load_encoder`."""
 
     name: str  # a hub name, or "local:" and a folder's own name
     revision: str  # a digest of the weights, the configuration and the tokenizer
-    model: PreTrainedModel
+    model: Any  # from transformers
     tokenizer: Tokenizer
     layer: int
+    summed: int = 1  # the number of layers that are added up, ending with `layer`
+    averaged: bool = False
+
+    has_weights: ClassVar[bool] = True
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """All that decides the vectors."""
+        return self.revision, self.layer, self.summed, self.averaged
+
+    @property
+    def layers(self) -> str:
+        if self.summed == 1:
+            return f"layer {self.layer}"
+        how = "mean" if self.averaged else "sum"
+        return f"the {how} of layers {self.layer - self.summed + 1} to {self.layer}"
 
     @property
     def device(self) -> torch.device:
-        return self.model.device
+        return torch.device(self.model.device)
 
     @property
     def last_layer(self) -> int:
@@ -43,7 +64,7 @@ class Encoder:
     @property
     def embeddings(self) -> Tensor:
         """The model's input table: (vocabulary, embedding dim)."""
-        table: Tensor = self.model.get_input_embeddings().weight  # type: ignore[assignment]
+        table: Tensor = self.model.get_input_embeddings().weight
         return table[: self.tokenizer.size]
 
     def nearest_tokens(self, tokens: Ids, among: Ids, count: int) -> Ids:
@@ -83,30 +104,50 @@ class Encoder:
                 yield index, vectors[: len(sequence)]
             advance(sum(map(len, chosen)))
 
-    def all_layers(self, sequences: Sequence[Ids]) -> list[list[Tensor]]:
-        """For each layer, the vectors of a few sequences, which go through as one batch."""
-        with torch.no_grad():
-            output = self.model(
-                input_ids=pad(sequences).to(self.device),
-                attention_mask=mask_of(sequences).to(self.device),
-                output_hidden_states=True,
-            )
-        return [
-            [rows[: len(ids)] for rows, ids in zip(states.cpu(), sequences, strict=True)]
-            for states in output.hidden_states
-        ]
+    def all_layers(self, ids: Tensor, mask: Tensor) -> list[Tensor]:
+        """For each layer, (batch, length, dim)."""
+        parts = zip(ids.split(32), mask.split(32), strict=True)
+        outputs = [self._call(*part, rough=False, output_hidden_states=True) for part in parts]
+        layers = zip(*(output.hidden_states for output in outputs), strict=True)
+        return [torch.cat(layer).cpu() for layer in layers]
 
-    def run(self, ids: Tensor, mask: Tensor, *, rough: bool, **inputs: Tensor) -> Tensor:
+    def combine(self, layers: Sequence[Tensor]) -> Tensor:
+        """This encoder's vectors, from those of every layer."""
+        first, *rest = layers[self.layer - self.summed + 1 : self.layer + 1]
+        return sum(rest, first) / self.summed if self.averaged else sum(rest, first)
+
+    def run(self, ids: Tensor, mask: Tensor, *, rough: bool, **inputs: Any) -> Tensor:
         """One call of the model. ids: (batch, length). Returns (batch, length, dim)."""
-        inputs |= {"input_ids": ids, "attention_mask": mask}
-        last = self.layer == self.last_layer
-        with torch.no_grad(), reduced_precision(self.device, rough):
-            output = self.model(
-                **{name: value.to(self.device) for name, value in inputs.items()},
-                output_hidden_states=not last,
-            )
-        states: Tensor = output.last_hidden_state if last else output.hidden_states[self.layer]
+        if (self.layer, self.summed) == (self.last_layer, 1):
+            states: Tensor = self._call(ids, mask, rough, **inputs).last_hidden_state
+        else:
+            with self._stopping_early():
+                try:
+                    output = self._call(ids, mask, rough, output_hidden_states=True, **inputs)
+                    states = self.combine([layer.float() for layer in output.hidden_states])
+                except _ReachedError as reached:
+                    (states,) = reached.args
         return states.float().cpu()
+
+    def _call(self, ids: Tensor, mask: Tensor, rough: bool, **inputs: Any) -> Any:
+        inputs = {"input_ids": ids, "attention_mask": mask, **inputs}
+        with torch.no_grad(), reduced_precision(self.device, rough):
+            return self.model(
+                **{k: v.to(self.device) if isinstance(v, Tensor) else v for k, v in inputs.items()}
+            )
+
+    def _stopping_early(self) -> AbstractContextManager[object]:
+        """A layer is the input of the block with its number, so that block need not run."""
+
+        def stop(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            if inputs:
+                raise _ReachedError(inputs[0])
+
+        lists = (module for module in self.model.modules() if isinstance(module, nn.ModuleList))
+        blocks = next(lists, ())
+        if self.summed > 1 or len(blocks) != self.last_layer:
+            return nullcontext()
+        return blocks[self.layer].register_forward_pre_hook(stop)
 
     def batches(self, lengths: Sequence[int], budget: int | None = None) -> Iterator[list[int]]:
         """Indices grouped by length, longest first, so that little work goes to padding."""

@@ -56,5 +56,7 @@ def encode_originals(originals: Sequence[Original], encoder: Encoder, descriptio
         )
     with progress.step(description, tokens) as advance:
         vectors = encoder.encode(sequences, advance=advance)
+    if encoder.summed > 1 or not encoder.has_weights:  # Format version 1 cannot name these.
+        return Release(vectors)
     documents = [original.document for original in originals]
     return Release(vectors, documents, Origin(encoder.name, encoder.revision, encoder.layer))

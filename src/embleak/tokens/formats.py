@@ -1,53 +1,108 @@
-"""Releases on disk: embleak's own safetensors file, and .npz with one array for each sequence."""
+"""Releases on disk: embleak's own format, and whatever an owner's script saved."""
 
 import os
-import re
-import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
 
 from embleak.errors import InputError, first_line
 from embleak.files import whole_file
+from embleak.text.corpus import files_in
+from embleak.text.decode import read_text
+from embleak.tokens import containers
+from embleak.tokens.clear_text import ClearText, find_clear_text, sentence
+from embleak.tokens.containers import Entry
+from embleak.tokens.layouts import ONE_TABLE, find_layout, in_order
 from embleak.tokens.release import Origin, Release
 
 FORMAT = "embleak-tokens"
 FORMAT_VERSION = 1
 
-ReleaseSource = str | os.PathLike[str] | Release | Sequence[Tensor | NDArray[Any]]
+# Also an array of any library, or lists and mappings of them.
+ReleaseSource = str | os.PathLike[str] | Release | Sequence[Any] | Mapping[str, Any] | Any
 
 
 def read_release(source: ReleaseSource) -> Release:
-    """A release from a file, recognised by its content, or from one array for each sequence."""
+    """From a file, a folder of shards, or arrays laid out as they would be in a file."""
     if isinstance(source, Release):
         return source
     if not isinstance(source, str | os.PathLike):
-        return Release([_tensor(rows) for rows in source])
+        release = _from_entries(list(containers.entries(source)), "`release`", "memory")
+        lone = isinstance(source, list | tuple) and release.layout == ONE_TABLE
+        return replace(release, layout="an array a sequence") if lone else release
     path = Path(source)
+    if path.is_dir():
+        return _read_folder(path)
+    kind, found = containers.read_entries(path)
+    return _from_entries(found, str(path), kind)
+
+
+def release_files(source: ReleaseSource | None) -> list[Path]:
+    return files_in(Path(source)) if isinstance(source, str | os.PathLike) else []
+
+
+@contextmanager
+def telling_of(clear: Mapping[str, ClearText]) -> Iterator[None]:
+    """No refusal may hide that a file holds its text in the clear."""
     try:
-        with path.open("rb") as file:
-            head = file.read(9)
-        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return _read_npz(path)
-        if head[8:] == b"{":
-            return _read_own(path)
-    except OSError as error:
-        raise InputError(f"Cannot read the release {path}: {error.strerror or error}.") from error
-    except (SafetensorError, zipfile.BadZipFile, zlib.error, EOFError, MemoryError) as error:
-        raise InputError(
-            f"{path} is truncated or damaged ({first_line(error)}). Copy or write it again."
-        ) from error
-    raise InputError(
-        f"{path} is {'not a release' if head else 'empty'}. Expected a .safetensors file from "
-        "`embleak tokens encode`, or an .npz file with one (tokens, dimensions) array a sequence."
+        yield
+    except InputError as error:
+        if warning := sentence(list(clear.values())):
+            raise type(error)(f"{error} {warning}") from error
+        raise
+
+
+def _read_folder(folder: Path) -> Release:
+    """A file may be a shard, or hold only masks, ids or text for the shards beside it."""
+    found: list[Entry] = []
+    kinds: dict[str, None] = {}
+    own = []
+    for path in sorted(files_in(folder), key=lambda path: in_order(str(path))):
+        place = path.relative_to(folder).with_suffix("").parts
+        if path.suffix.lower() in (".txt", ".md", ".json", ".csv", ".tsv", ".yaml", ".log"):
+            if path.stem.lower() not in ("readme", "license", "licence"):
+                found.append((place, read_text(path, "latin-1").splitlines()))
+            continue
+        kind, entries = containers.read_entries(path)
+        kinds[kind] = None
+        if _is_own(entries):
+            own.append(_own(dict(entries), str(path)))
+        else:
+            found += [((*place, *key), value) for key, value in entries]
+    if not own:
+        return _from_entries(found, str(folder), " and ".join(kinds))
+    if len({shard.origin for shard in own}) > 1 or any(isinstance(v, Tensor) for _, v in found):
+        raise InputError(f"{folder} mixes different releases. Give one at a time.")
+    vectors = [rows for shard in own for rows in shard.vectors]
+    clear = find_clear_text(found, sum(map(len, vectors)))
+    return replace(own[0], vectors=vectors, documents=None, name=str(folder), clear=clear)
+
+
+def _is_own(found: Sequence[Entry]) -> bool:
+    return any(key == ("__metadata__", "format") and value == [FORMAT] for key, value in found)
+
+
+def _from_entries(found: Sequence[Entry], name: str, kind: str) -> Release:
+    if _is_own(found):
+        return _own(dict(found), name)
+    rows = (
+        v.shape[:-1].numel() for _, v in found if isinstance(v, Tensor) and v.is_floating_point()
+    )
+    with telling_of(find_clear_text(found, sum(rows))):
+        layout = find_layout(found, name, stacks_layers=kind == "HDF5")
+        vectors, *other_layers = layout.layers
+        release = Release(vectors, name=name)
+    clear = find_clear_text(found, release.tokens)
+    return replace(
+        release, other_layers=other_layers, format=kind, layout=layout.description, clear=clear
     )
 
 
@@ -79,62 +134,20 @@ def write_release(release: Release, path: Path) -> None:
             raise InputError(f"Cannot write {path}: {first_line(error)}.") from error
 
 
-def _read_own(path: Path) -> Release:
-    with safe_open(path, framework="pt") as file:
-        metadata = file.metadata() or {}
-        if metadata.get("format") != FORMAT:
-            raise InputError(
-                f"{path} is a safetensors file that embleak did not write. Save your own vectors "
-                "as .npz, with one (tokens, dimensions) array for each sequence."
-            )
-        if metadata.get("format_version") != str(FORMAT_VERSION):
-            raise InputError(
-                f"{path} has format version {metadata.get('format_version')}, and this embleak "
-                f"reads version {FORMAT_VERSION}. Upgrade embleak."
-            )
-        vectors, lengths, documents = map(file.get_tensor, ("vectors", "lengths", "documents"))
+def _own(found: Mapping[tuple[str, ...], Any], name: str) -> Release:
+    metadata = {key[1]: value[0] for key, value in found.items() if key[0] == "__metadata__"}
+    if metadata.get("format_version") != str(FORMAT_VERSION):
+        raise InputError(
+            f"{name} has format version {metadata.get('format_version')}, and this embleak "
+            f"reads version {FORMAT_VERSION}. Upgrade embleak."
+        )
     try:
         origin = Origin(metadata["encoder"], metadata["revision"], int(metadata["layer"]))
+        vectors, lengths, documents = (found[key,] for key in ("vectors", "lengths", "documents"))
         sequences = vectors.split(lengths.tolist())
     except (KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
-            f"{path} is damaged: its lengths or metadata do not fit its vectors. Write it again."
+            f"{name} is damaged: its lengths or metadata do not fit its vectors. Write it again."
         ) from error
-    return Release(sequences, documents.tolist(), origin, name=str(path))
-
-
-def _read_npz(path: Path) -> Release:
-    vectors = []
-    with np.load(path, allow_pickle=False) as archive:
-        for key in sorted(archive.files, key=_by_number):
-            try:
-                rows = archive[key]
-            except ValueError as error:
-                raise InputError(
-                    f"{path}: '{key}' is damaged or holds pickled objects, which are never "
-                    "loaded. Save the sequences with numpy.savez(file, *arrays)."
-                ) from error
-            if not isinstance(rows, np.ndarray):
-                raise InputError(f"{path} is a zip or PyTorch file, not .npz. Use numpy.savez.")
-            if rows.dtype.kind != "f":
-                raise InputError(
-                    f"{path}: '{key}' holds {rows.dtype} values, not vectors. Token ids or text "
-                    "would give the text away with no attack at all. Keep only the vectors."
-                )
-            vectors.append(_tensor(rows))
-    return Release(vectors, name=str(path))
-
-
-def _by_number(key: str) -> list[str | int]:
-    """Sort arr_10 after arr_9."""
-    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"([0-9]+)", key))]
-
-
-def _tensor(rows: Tensor | NDArray[Any]) -> Tensor:
-    if not isinstance(rows, Tensor):
-        rows = np.asarray(rows)
-        if rows.dtype.kind not in "fiub":
-            raise InputError(f"The release holds {rows.dtype} values. Expected arrays of vectors.")
-        rows = torch.from_numpy(np.require(rows, rows.dtype.newbyteorder("="), ["C", "W"]))
-    # A model's output for one sequence has a batch axis in front.
-    return (rows[0] if rows.ndim == 3 and len(rows) == 1 else rows).detach().cpu()
+    clear = find_clear_text(list(found.items()), len(vectors))
+    return Release(sequences, documents.tolist(), origin, name, clear=clear, format=FORMAT)

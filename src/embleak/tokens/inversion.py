@@ -1,19 +1,24 @@
 """`tokens invert`: a release to text. It is given the release alone."""
 
 import json
-import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from html import escape
 from pathlib import Path
 
+from embleak import progress
+from embleak.devices import choose_device
+from embleak.errors import InputError
 from embleak.files import PathLike, check_output, whole_file
-from embleak.options import Setup
-from embleak.text.corpus import TextSource
-from embleak.tokens.attacker import encoder_for, make_attacker, read_public
+from embleak.options import Pooling, Setup, check_seed
+from embleak.text.corpus import TextSource, read_corpus
+from embleak.tokens.attacker import make_attacker, read_public
 from embleak.tokens.attacks import find_attack, run_attack
-from embleak.tokens.formats import ReleaseSource, read_release
+from embleak.tokens.attacks.black_box import BlackBox
+from embleak.tokens.formats import ReleaseSource, read_release, release_files
+from embleak.tokens.known_text import aligned, paired
 from embleak.tokens.loading import EncoderSource
-from embleak.tokens.mismatch import check_release
+from embleak.tokens.source import Named, settle
 
 _SHOWN_IN_NOTEBOOK = 10
 
@@ -22,7 +27,7 @@ _SHOWN_IN_NOTEBOOK = 10
 class Recovered:
     index: int
     text: str
-    token_ids: list[int]  # one for each vector, special tokens included
+    token_ids: list[int] | None  # special tokens included; None without the tokenizer
     verified: bool
 
 
@@ -31,6 +36,7 @@ class Inversion:
     """The recovered sequences, in the release's order. As private as the text itself."""
 
     sequences: list[Recovered]
+    source: str  # what the attack went by
 
     @property
     def verified(self) -> int:
@@ -57,8 +63,13 @@ def invert(
     release: ReleaseSource,
     *,
     encoder: EncoderSource | None = None,
+    pairs: tuple[TextSource, ReleaseSource] | None = None,
+    excerpt: TextSource | None = None,
     output: PathLike | None = None,
     layer: int | None = None,
+    pooling: Pooling | None = None,
+    candidates: Sequence[EncoderSource] = (),
+    download: bool = False,
     attack: str = "repair",
     public: TextSource | None = None,
     column: str | None = None,
@@ -69,27 +80,47 @@ def invert(
 ) -> Inversion:
     """Recover the text behind a release, and write it to `output` if that is given.
 
-    `release` is a file, a `Release`, or one (tokens, dim) array for each sequence. `encoder` and
-    `layer` default to those that the release names.
+    `release` is a file, a folder, a `Release` or arrays. Its encoder, layer and pooling are worked
+    out unless they are named. An attacker without the encoder gives `pairs`, some text and its
+    vectors, or an `excerpt` of the release's own text.
     """
     fit = find_attack(attack)
-    published = read_release(release)
-    public_text = read_public(public, column, encoding)
-    if output is not None:
-        own = [Path(release)] if isinstance(release, str | os.PathLike) else []
-        check_output(Path(output), inputs=own + public_text.files)
-    model = encoder_for(published, encoder, layer, device)
-    attacker = make_attacker(model, public_text, setup, seed)
-    check_release(published, model, attacker.public)
-
-    guesses = run_attack(fit(attacker), published.vectors, "Recovering the text")
-    texts = model.tokenizer.decode([model.tokenizer.text_tokens(guess.ids) for guess in guesses])
-    inversion = Inversion(
-        [
+    named = Named(encoder, layer, pooling, candidates, download, device)
+    if sum(source is not None for source in (encoder, pairs, excerpt)) > 1:
+        raise InputError("Give only one of --encoder, --pairs and --excerpt.")
+    published, inputs = read_release(release), release_files(release)
+    if (text := excerpt if pairs is None else pairs[0]) is not None:
+        if attack != "repair":
+            raise InputError("--attack needs the encoder. Leave it out with --pairs or --excerpt.")
+        check_seed(seed)
+        corpus = read_corpus(text, column=column, encoding=encoding)
+        if output is not None:
+            inputs += corpus.files + release_files(pairs and pairs[1])
+            check_output(Path(output), inputs=inputs)
+        known = (
+            paired(corpus, read_release(pairs[1]), published)
+            if pairs
+            else aligned(corpus, published)
+        )
+        reader = BlackBox.fit(*known, seed, choose_device(device))
+        with progress.step("Recovering the text", published.tokens) as advance:
+            texts = reader.read(published.vectors, advance)
+        sequences = [Recovered(index, text, None, False) for index, text in enumerate(texts)]
+        inversion = Inversion(sequences, f"{len(known[0]):,} known sequences")
+    else:
+        public_text = read_public(public, column, encoding)
+        if output is not None:
+            check_output(Path(output), inputs=inputs + public_text.files)
+        found = settle(published, named, public_text.sentences)
+        attacker = make_attacker(found.encoder, public_text, setup, seed, found.form.pooling)
+        guesses = run_attack(fit(attacker), found.vectors, "Recovering the text")
+        tokenizer = found.encoder.tokenizer
+        texts = tokenizer.decode([tokenizer.text_tokens(guess.ids) for guess in guesses])
+        sequences = [
             Recovered(index, text, guess.ids.tolist(), guess.verified)
             for index, (guess, text) in enumerate(zip(guesses, texts, strict=True))
         ]
-    )
+        inversion = Inversion(sequences, f"{found.encoder.name}, {found.encoder.layers}")
     if output is not None:
         inversion.save(output)
     return inversion

@@ -16,6 +16,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from embleak.devices import choose_device
 from embleak.errors import InputError, first_line
 from embleak.tokens.encoder import Encoder
+from embleak.tokens.gray_box import CalledEncoder, GrayBox
 from embleak.tokens.kernels import freeze
 from embleak.tokens.tokenizer import Tokenizer
 
@@ -23,6 +24,7 @@ EncoderSource = (
     str
     | os.PathLike[str]
     | Encoder
+    | GrayBox
     | PreTrainedModel
     | tuple[PreTrainedModel, PreTrainedTokenizerBase]
 )
@@ -37,9 +39,11 @@ def load_encoder(
 ) -> Encoder:
     """Load one layer of a model (default: the last) onto a device (default: the best present).
 
-    `source` is a hub name, a folder, a transformers model, or a (model, tokenizer) pair. A model
-    in memory is copied, not changed. No code that comes with a model is run.
+    `source` is a hub name, a folder, a transformers model, a (model, tokenizer) pair or a
+    `GrayBox`. A model in memory is copied, not changed. No code that comes with a model is run.
     """
+    if isinstance(source, GrayBox):
+        source = _called(source)
     encoder = source if isinstance(source, Encoder) else _load(source, choose_device(device))
     if layer is None:
         return encoder
@@ -49,7 +53,22 @@ def load_encoder(
             f"{encoder.name} has no layer {layer}. Its layers run from 0 (the embedding layer) "
             f"to {encoder.last_layer} (the last)."
         )
-    return replace(encoder, layer=layer % count)
+    return replace(encoder, layer=layer % count, summed=1, averaged=False)
+
+
+def _called(box: GrayBox) -> Encoder:
+    tokenizer = box.tokenizer
+    if isinstance(tokenizer, str | os.PathLike):
+        try:
+            tokenizer = transformers.AutoTokenizer.from_pretrained(
+                tokenizer, trust_remote_code=False
+            )
+        except Exception as error:  # The hub client raises its own kinds.
+            raise InputError(
+                f"Cannot load the tokenizer '{tokenizer}': {first_line(error)}."
+            ) from error
+    limit = tokenizer.model_max_length if tokenizer.model_max_length < 10**6 else _USUAL_LIMIT
+    return CalledEncoder.of(box.encode, Tokenizer(tokenizer, limit), box.queries)
 
 
 def _load(source: Any, device: torch.device) -> Encoder:
@@ -73,7 +92,7 @@ def _load(source: Any, device: torch.device) -> Encoder:
         model = model.get_encoder()
     if hasattr(model, "pooler"):
         model.pooler = None
-    model = model.float()
+    model, model.config.use_cache = model.float(), False
     rows = len(model.get_input_embeddings().weight)
     # Without its files, transformers makes up a tokenizer that knows only the special tokens.
     if not (tokenizer.is_fast and rows / 2 < len(tokenizer) <= rows):

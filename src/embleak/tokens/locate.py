@@ -12,25 +12,28 @@ from embleak import progress
 from embleak.text.corpus import Corpus
 from embleak.tokens.attacks.base import Guess
 from embleak.tokens.originals import Original
+from embleak.tokens.scores import agreement
 from embleak.tokens.tokenizer import Ids, Passage, Tokenizer
 
 # A stretch of text is a guess's original if at least this share of its tokens agree.
 _LEAST_AGREEMENT = 0.5
+# Or if this share agree in place, and that share once the two are aligned.
+_LEAST_IN_STEP, _LEAST_ALIGNED = 0.1, 0.6
 # Places compared for one guess. They come from its rarest pairs of tokens.
 _MOST_PLACES = 2000
 
 
 def locate(
-    guesses: Sequence[Guess], lengths: Sequence[int], corpus: Corpus, tokenizer: Tokenizer
+    guesses: Sequence[Guess], lengths: Sequence[int] | None, corpus: Corpus, tokenizer: Tokenizer
 ) -> list[Original | None]:
     """Each guess's original, or None where the text holds nothing like it.
 
-    `lengths` are the numbers of vectors, which an original must have whatever the guess has.
+    `lengths` are the numbers of vectors, if an original must have as many tokens.
     """
     index = _Index(corpus, tokenizer)
     originals = []
     with progress.step("Finding the sequences in the text", len(guesses)) as advance:
-        for guess, length in zip(guesses, lengths, strict=True):
+        for guess, length in zip(guesses, lengths or [len(g.ids) for g in guesses], strict=True):
             originals.append(index.find(guess, length))
             advance(1)
     return originals
@@ -62,10 +65,15 @@ class _Index:
         if not len(ids) or length <= 0:
             return None
         ids = np.resize(ids, length)
-        start, agreement = self._align(ids)
+        start, share = self._align(ids)
         # A verified guess has no errors, so a stretch that is merely like it is another text.
-        if agreement >= (1 if guess.verified else _LEAST_AGREEMENT):
+        if share >= (1 if guess.verified else _LEAST_AGREEMENT):
             return self._original(start, start + len(ids))
+        # A piece too many or too few puts the rest out of step.
+        if not guess.verified and share > _LEAST_IN_STEP:
+            stretch = self._stream[start : start + len(ids)]
+            if agreement(ids, stretch, -1)[1].mean() >= _LEAST_ALIGNED:
+                return self._original(start, start + len(ids))
         return self._by_letters(ids) if guess.verified or guess.close else None
 
     def _by_letters(self, ids: Ids) -> Original | None:
@@ -102,8 +110,8 @@ class _Index:
         if not len(starts):
             return 0, 0.0
         starts = np.roll(starts, -int(starts.searchsorted(self._cursor)))
-        agreement = (sliding_window_view(self._stream, len(ids))[starts] == ids).mean(axis=1)
-        return int(starts[agreement.argmax()]), float(agreement.max())
+        shares = (sliding_window_view(self._stream, len(ids))[starts] == ids).mean(axis=1)
+        return int(starts[shares.argmax()]), float(shares.max())
 
     def _original(self, start: int, stop: int) -> Original:
         """The text of these tokens. If it runs over several documents, it counts to the first."""

@@ -1,12 +1,15 @@
 """A release of token vectors, and the checks that every one passes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from embleak.errors import InputError
+from embleak.tokens.clear_text import ClearText
+
+_MOST_DIMENSIONS = 65_536
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,16 @@ class Origin:
 
 @dataclass(frozen=True)
 class Release:
-    """What would be published. It holds no text and no token ids."""
+    """What would be published. Of any text or token ids in its file, it keeps only the amounts."""
 
     vectors: Sequence[Tensor]  # one (tokens, dim) tensor for each sequence
     documents: Sequence[int] | None = None  # each sequence's document, numbered from 0
     origin: Origin | None = None
     name: str = "`release`"  # for error messages; never written
+    other_layers: Sequence[Sequence[Tensor]] = ()  # where a file has several, each like `vectors`
+    clear: Mapping[str, ClearText] = field(default_factory=dict)  # by its place in the file
+    format: str = "memory"
+    layout: str = "sequences end to end, with their lengths"
 
     def __post_init__(self) -> None:
         if not len(self.vectors):
@@ -37,6 +44,11 @@ class Release:
                     f"{where} has shape {tuple(rows.shape)} and type {type_name(rows.dtype)}. "
                     "Expected one floating-point (tokens, dimensions) array for each sequence."
                 )
+            if self.dim > _MOST_DIMENSIONS:
+                raise InputError(
+                    f"{where} has {self.dim:,} dimensions, and the limit is {_MOST_DIMENSIONS:,}. "
+                    "Save a row for each token."
+                )
             if rows.shape[1] != self.dim:
                 raise InputError(
                     f"{where} has {rows.shape[1]} dimensions, but the first has {self.dim}. "
@@ -46,7 +58,7 @@ class Release:
             if not lengths.isfinite().all():
                 raise InputError(f"{where} holds NaN or infinite values. Encode the text again.")
             if not lengths.all():
-                raise InputError(f"{where} has vectors that are all zero. Remove the padding.")
+                raise InputError(f"{where} has zero vectors amid the others. Put any padding last.")
 
     @property
     def dim(self) -> int:

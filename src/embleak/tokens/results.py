@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from embleak.report import audit
 from embleak.stats import Estimate, Risk
+from embleak.tokens.clear_text import ClearText
 from embleak.tokens.scores import Scores
 
 
@@ -14,6 +15,13 @@ class Method:
     encoder: str
     revision: str
     layer: int
+    layers: str  # such as "layer 12" or "the sum of layers 9 to 12"
+    identified: bool  # whether the attacker had to find the encoder from the vectors
+    pooling: str
+    special_tokens: bool
+    attacker: str  # of those that were run, the one that recovered most
+    queries: int  # tokens that a gray box may have encoded
+    pairs: int  # sentences whose vectors a black box has
     device: str
     lower_cases: bool
     attack: str
@@ -51,6 +59,15 @@ class PositiveControl:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """What one kind of attacker recovered."""
+
+    risk: Risk | None
+    inconclusive: str | None
+    measures: dict[str, Estimate]
+
+
+@dataclass(frozen=True)
 class Findings:
     """Numbers only. The report is made from these, so it cannot hold private text."""
 
@@ -62,6 +79,8 @@ class Findings:
     coverage: Coverage
     method: Method
     seconds: dict[str, float]
+    attackers: dict[str, Outcome]
+    in_the_clear: list[ClearText]
 
     @property
     def signature(self) -> str:
@@ -69,7 +88,10 @@ class Findings:
         fields = {
             **method.versions,
             "encoder": f"{method.encoder}@{method.revision}",
-            "layer": method.layer,
+            "layer": method.layers.removeprefix("layer ").replace(" ", "-"),
+            "pooling": method.pooling,
+            "attacker": method.attacker
+            + {"gray": f"/{method.queries}t", "black": f"/{method.pairs}"}.get(method.attacker, ""),
             "attack": method.attack,
             "defence": method.defence,
             "public": f"{method.public_text}/{method.public_words}w",

@@ -37,6 +37,11 @@ class Tokenizer:
         self.size = len(tokenizer)
         self.unknown: int = -1 if tokenizer.unk_token_id is None else tokenizer.unk_token_id
         self.special = [token for token in tokenizer.all_special_ids if token != self.unknown]
+        self.padding: int = next(
+            token
+            for token in (tokenizer.pad_token_id, tokenizer.eos_token_id, 0)
+            if token is not None
+        )
         example = tokenizer("a", return_special_tokens_mask=True)
         ids = np.array(example["input_ids"], dtype=np.int64)
         inside = np.flatnonzero(np.array(example["special_tokens_mask"]) == 0)
@@ -77,6 +82,13 @@ class Tokenizer:
             yield passage if stop - start == count else passage.cut(start, stop)
             start = stop
 
+    def word_starts(self, ids: Ids) -> Ids:
+        """The places of the tokens that begin a word. Each mark is a word of its own."""
+        joined = self.continues_word[ids]
+        joined[1:] &= self._in_word[ids[:-1]]
+        joined[:1] = False
+        return np.flatnonzero(~joined)
+
     def decode(self, passages: Sequence[Ids]) -> list[str]:
         """Text as the encoder sees it: for an uncased one, in lower case and without accents."""
         return self._tokenizer.backend_tokenizer.decode_batch(
@@ -101,6 +113,10 @@ class Tokenizer:
     @cached_property
     def continues_word(self) -> NDArray[np.bool_]:
         return np.array([piece[:1].isalnum() for piece in self.pieces])
+
+    @cached_property
+    def _in_word(self) -> NDArray[np.bool_]:
+        return np.array([piece[-1:].isalnum() for piece in self.pieces])
 
     @cached_property
     def in_text(self) -> NDArray[np.bool_]:

@@ -36,7 +36,9 @@ def judge_positive_control(scores: Scores, sequences: int) -> PositiveControl:
     return PositiveControl(sequences, exact, accuracy, accuracy.value >= _WORKING_ACCURACY)
 
 
-def why_inconclusive(scores: Scores, control: PositiveControl, coverage: Coverage) -> str | None:
+def why_inconclusive(
+    scores: Scores, control: PositiveControl, coverage: Coverage, *, can_verify: bool
+) -> str | None:
     """The reason that a low risk cannot be trusted, if there is one."""
     if coverage.unmatched > _MOST_FOREIGN * coverage.attacked:
         return (
@@ -50,7 +52,7 @@ def why_inconclusive(scores: Scores, control: PositiveControl, coverage: Coverag
             f"the attack read only {control.token_accuracy.value:.0%} of the tokens of known, "
             "undefended text, so it does not work on this encoder"
         )
-    if coverage.verified < coverage.attacked / 2:
+    if can_verify and coverage.verified < coverage.attacked / 2:
         return (
             "the release is undefended, yet the attack could not reproduce most of its vectors; "
             "try again with public text of the same language and kind"

@@ -9,12 +9,22 @@ from embleak.errors import InputError
 from embleak.tokens.attacks.base import Attack, Attacker, Guess
 from embleak.tokens.attacks.invbert_classify import Classify
 from embleak.tokens.attacks.invbert_seq2seq import Seq2Seq
+from embleak.tokens.attacks.left_to_right import LeftToRight, is_causal
 from embleak.tokens.attacks.readout import Readout
 from embleak.tokens.attacks.repair import Repair
 from embleak.tokens.attacks.verify import verified
+from embleak.tokens.attacks.whole_words import WholeWords
+
+
+def _repair(attacker: Attacker) -> Attack:
+    """Readout, then the strongest repair that the encoder and the release allow."""
+    if attacker.pooling != "none" or not attacker.encoder.has_weights:
+        return WholeWords.fit(attacker)
+    return (LeftToRight if is_causal(attacker.encoder) else Repair).fit(attacker)
+
 
 ATTACKS: dict[str, Callable[[Attacker], Attack]] = {
-    "repair": Repair.fit,
+    "repair": _repair,
     "readout": verified(Readout.fit),
     "classify": verified(Classify.fit),
     "seq2seq": verified(Seq2Seq.fit),

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from torch import Tensor
 
+from embleak.options import Pooling
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.tokenizer import Ids
 
@@ -29,6 +30,7 @@ class Attacker:
     setup_tokens: int  # how much practice text it may encode
     seed: int
     effort: Effort = field(default_factory=Effort)
+    pooling: Pooling = "none"  # how the release's tokens were joined into words
 
 
 @dataclass(frozen=True)

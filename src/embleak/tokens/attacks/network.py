@@ -1,30 +1,14 @@
 """The readout network: from one vector to a score for every token of the vocabulary."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from embleak import cache, progress
-from embleak.devices import reduced_precision, seeded
-from embleak.tokens.attacks.base import Attacker
-from embleak.tokens.attacks.practice import practice_sequences
-from embleak.tokens.attacks.verify import residuals
-from embleak.tokens.encoder import Encoder
-from embleak.tokens.kernels import (
-    eight_bits,
-    freeze,
-    frozen_linear,
-    gains_from_eight_bits,
-)
-from embleak.tokens.tokenizer import Ids
-
-# Part of the cache key: raise it with any change to this file or to the practice text.
-_RECIPE = 4
+from embleak import progress
+from embleak.devices import reduced_precision
+from embleak.tokens.kernels import freeze, frozen_linear
 
 _HIDDEN = 1536
 _EPOCHS = 4
@@ -42,8 +26,6 @@ _WHITENING = 0.25
 _PRIOR_WEIGHT = 0.6
 # Tokens seen more often than this are practised with the square root of their frequency.
 _PLENTY = 300
-# The error in practice vectors that the training noise drowns.
-_PRACTICE_ERROR = 0.15
 
 
 class Network(nn.Module):
@@ -58,10 +40,10 @@ class Network(nn.Module):
     table_whitening: Tensor
     prior: Tensor
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, embeddings: Tensor, dim: int) -> None:
         super().__init__()
-        size, width = encoder.embeddings.shape
-        dim = encoder.dim
+        size, width = embeddings.shape
+        self.embeddings = embeddings.detach()
         self.mlp = nn.Sequential(nn.Linear(dim, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, dim))
         self.out = nn.Linear(dim, width)
         self.register_buffer("mean", torch.zeros(dim))
@@ -69,12 +51,17 @@ class Network(nn.Module):
         self.register_buffer("table_mean", torch.zeros(width))
         self.register_buffer("table_whitening", torch.zeros(width, width))
         self.register_buffer("prior", torch.zeros(size))
-        self.to(encoder.device)
+        self.to(embeddings.device)
 
-    def tie(self, encoder: Encoder) -> None:
-        rows = (encoder.embeddings - self.table_mean) @ self.table_whitening
+    def tie(self) -> None:
+        rows = (self.embeddings - self.table_mean) @ self.table_whitening
         self.table = functional.normalize(rows, dim=1)
         self._product = frozen_linear(self.table, self.prior)
+
+    def ready(self) -> "Network":
+        self.tie()
+        freeze(self)
+        return self
 
     def whiten(self, vectors: Tensor) -> Tensor:
         return (vectors.to(self.mean.device) - self.mean) @ self.whitening
@@ -93,82 +80,38 @@ class Network(nn.Module):
             return self._product(_SHARPNESS * directions)
 
 
-def fitted_network(attacker: Attacker) -> Network:
-    """The network for this attacker, from the cache or newly trained."""
-    encoder = attacker.encoder
-    key = (_RECIPE, encoder.revision, encoder.layer, encoder.tokenizer.limit, encoder.device.type)
-    key += (attacker.setup_tokens, attacker.seed, list(attacker.public))  # type: ignore[assignment]
-    with seeded(attacker.seed, encoder.device):
-        network = Network(encoder)
-        state = cache.cached("readout", key, lambda: _fit(network, attacker))
-    network.load_state_dict({name: torch.from_numpy(array) for name, array in state.items()})
-    network.tie(encoder)
-    freeze(network)
-    return network
-
-
-def _fit(network: Network, attacker: Attacker) -> cache.Arrays:
-    encoder = attacker.encoder
-    vectors, tokens = _encode_practice(attacker)
-    counts = torch.bincount(tokens, minlength=encoder.tokenizer.size)
+def train(network: Network, vectors: Tensor, tokens: Tensor, in_text: Tensor) -> None:
+    """vectors: (rows, dim), which are overwritten. `in_text` marks the tokens that can occur."""
+    counts = torch.bincount(tokens, minlength=len(in_text))
     kept = (_PLENTY / counts).sqrt().clamp(max=1)
-    in_text = torch.from_numpy(encoder.tokenizer.in_text)
     frequency = counts * kept + 0.5 * in_text + 1e-6
     frequency /= frequency.sum()
 
     sample = torch.multinomial(kept[tokens], min(len(tokens) // 2, 60_000))
     network.mean[:], network.whitening[:] = _whitening(vectors[sample].float())
     network.table_mean[:], network.table_whitening[:] = _whitening(
-        encoder.embeddings.cpu()[in_text]
+        network.embeddings.cpu()[in_text]
     )
     network.prior[:] = _PRIOR_WEIGHT * frequency.log()
-    network.tie(encoder)
+    network.tie()
     for rows in vectors.split(8192):
-        with reduced_precision(encoder.device):
+        with reduced_precision(network.mean.device):
             rows[:] = network.whiten(rows)
     _start_from_ridge(network, vectors[sample].float(), network.table.cpu()[tokens[sample]])
 
     epochs = [(torch.rand(len(tokens)) < kept[tokens]).nonzero()[:, 0] for _ in range(_EPOCHS)]
     batches = torch.cat([rows[torch.randperm(len(rows))] for rows in epochs]).split(_BATCH)
     with torch.enable_grad():
-        _train(network, vectors, tokens, batches, frequency)
-    return {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
-
-
-def _encode_practice(attacker: Attacker) -> tuple[Tensor, Tensor]:
-    encoder = attacker.encoder
-    sequences = practice_sequences(
-        attacker.public, encoder, tokens=attacker.setup_tokens, seed=attacker.seed
-    )
-    tokens = torch.from_numpy(np.concatenate(sequences))
-    vectors = torch.empty(len(tokens), encoder.dim, dtype=torch.bfloat16)
-    rows = vectors.split([len(sequence) for sequence in sequences])
-    with (
-        progress.step("Set-up 1 of 2: encoding public text", len(tokens)) as advance,
-        _cheapest_arithmetic(encoder, sequences[:32]),
-    ):
-        for index, encoded in encoder.stream(sequences, rough=True, advance=advance):
-            rows[index][:] = encoded
-    return vectors, tokens
-
-
-@contextmanager
-def _cheapest_arithmetic(encoder: Encoder, sample: Sequence[Ids]) -> Iterator[None]:
-    """Eight bits, where they are faster and the encoder bears them."""
-    if gains_from_eight_bits(encoder.device):
-        exact = torch.cat(encoder.encode(sample))
-        with eight_bits(encoder.model):
-            if residuals(exact, torch.cat(encoder.encode(sample))).mean() < _PRACTICE_ERROR:
-                yield
-                return
-    yield
+        _descend(network, vectors, tokens, batches, frequency)
 
 
 def _whitening(rows: Tensor) -> tuple[Tensor, Tensor]:
     """A mean and a matrix that evens out the axes, leaving entries of variance 1."""
     variances, axes = torch.linalg.eigh(torch.cov(rows.T))
     variances = variances.clamp(min=0)
-    scales = (variances + 0.01 * variances.median()) ** -_WHITENING
+    scales = (
+        variances + 0.01 * variances[variances > 1e-6 * variances[-1]].median()
+    ) ** -_WHITENING
     return rows.mean(0), axes * scales / (variances * scales**2).mean().sqrt()
 
 
@@ -181,7 +124,7 @@ def _start_from_ridge(network: Network, inputs: Tensor, targets: Tensor) -> None
         parameter.zero_()
 
 
-def _train(
+def _descend(
     network: Network,
     inputs: Tensor,
     tokens: Tensor,

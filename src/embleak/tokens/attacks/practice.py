@@ -63,7 +63,7 @@ def _varied_passages(
     tokenizer, words = encoder.tokenizer, _Words(encoder, rng)
     source = _deck(range(len(sentences)), rng)
     while True:
-        texts = [_restyle(sentences[next(source)], rng) for _ in range(256)]
+        texts = [restyle(sentences[next(source)], rng) for _ in range(256)]
         passages = [passage.ids for passage in tokenizer.tokenize(texts)]
         words.meet(np.concatenate(passages))
         for passage in passages:
@@ -141,7 +141,7 @@ def _deck(items: Sequence[int], rng: random.Random) -> Iterator[int]:
         yield from rng.sample(items, len(items))
 
 
-def _restyle(sentence: str, rng: random.Random) -> str:
+def restyle(sentence: str, rng: random.Random) -> str:
     words = sentence.split()
     style = rng.random()
     if style < 0.3:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from embleak.tokens.attacks.base import Attacker
-from embleak.tokens.attacks.network import Network, fitted_network
+from embleak.tokens.attacks.network import Network
+from embleak.tokens.attacks.setup import fitted_networks
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.tokenizer import Ids
 
@@ -35,7 +36,7 @@ class Readout:
 
     @classmethod
     def fit(cls, attacker: Attacker) -> "Readout":
-        return cls(attacker.encoder, fitted_network(attacker))
+        return cls(attacker.encoder, fitted_networks(attacker)[0])
 
     def read(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Ids]:
         guesses = [reading.ids for reading in self.readings(vectors)]

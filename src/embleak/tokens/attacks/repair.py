@@ -138,7 +138,9 @@ class Repair:
     def _suspects(self, search: _Search) -> tuple[Tensor, Tensor]:
         """The positions with large residuals, and each residual as a share of the largest."""
         tokenizer = self.readout.encoder.tokenizer
-        errors = self._whitened_rms(search.target - search.encoded) + 1e-12
+        errors = (
+            self._whitened_rms(search.target - search.encoded) * search.target.any(dim=1) + 1e-12
+        )
         errors[: len(tokenizer.prefix)] = 1e-24
         if not _STAGES[search.stage].special:
             errors[len(errors) - len(tokenizer.suffix) :] = 1e-24

@@ -111,7 +111,7 @@ def teach(
     """
     encoder, effort, seed = attacker.encoder, attacker.effort, attacker.seed
     texts = [passage.text for passage in pairs.passages]
-    key = (_RECIPE, encoder.revision, encoder.layer, effort.small, seed, texts)
+    key = (_RECIPE, *encoder.key, effort.small, seed, texts)
     checked = min(math.ceil(len(pairs) / _CHECKED_ONE_IN), _MOST_CHECKED)
     held_out = [len(pairs) * (2 * n + 1) // (2 * checked) for n in range(checked)]
     order = sorted(set(range(len(pairs))) - set(held_out))

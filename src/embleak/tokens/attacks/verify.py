@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from embleak import cache
+from embleak.errors import InputError
 from embleak.tokens.attacks.base import Attack, Attacker, Guess, Reader
 from embleak.tokens.tokenizer import Ids
 
@@ -28,8 +29,9 @@ _CLOSE = 0.04
 
 def residuals(target: Tensor, encoded: Tensor) -> Tensor:
     """Each position's distance from the target, as a share of the target's length: (tokens,)."""
-    target = target.float()
-    return (target - encoded).norm(dim=-1) / target.norm(dim=-1)  # type: ignore[no-any-return]
+    lengths = target.float().norm(dim=-1)
+    # A zero stands in for a special token's vector that the release left out.
+    return torch.where(lengths > 0, (target.float() - encoded).norm(dim=-1) / lengths, 0)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ def verified(fit: Callable[[Attacker], Reader]) -> Callable[[Attacker], Attack]:
     """Make an attack of a reader: encode each guess and judge it, which changes no guess."""
 
     def fit_attack(attacker: Attacker) -> Attack:
+        if attacker.pooling != "none":
+            raise InputError(
+                "Only the attack 'repair' reads one vector a word. Leave --attack out."
+            )
         reader, verifier = fit(attacker), calibrated_verifier(attacker)
 
         def attack(vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
@@ -68,7 +74,7 @@ def verified(fit: Callable[[Attacker], Reader]) -> Callable[[Attacker], Attack]:
 
 def calibrated_verifier(attacker: Attacker) -> Verifier:
     encoder = attacker.encoder
-    key = (_RECIPE, encoder.revision, encoder.layer, attacker.seed, list(attacker.public))
+    key = (_RECIPE, *encoder.key, attacker.seed, list(attacker.public))
     found = cache.cached("verifier", key, lambda: {"changes": _hardest_changes(attacker).numpy()})
     return Verifier(float(found["changes"].min()))
 

@@ -1,0 +1,92 @@
+"""The set-up: encode practice text, and train the readouts on it. The result is cached."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from embleak import cache, progress
+from embleak.devices import seeded
+from embleak.tokens.attacks.base import Attacker
+from embleak.tokens.attacks.network import Network, train
+from embleak.tokens.attacks.practice import practice_sequences
+from embleak.tokens.attacks.verify import residuals
+from embleak.tokens.encoder import Encoder
+from embleak.tokens.form import Form, pool
+from embleak.tokens.kernels import eight_bits, gains_from_eight_bits
+from embleak.tokens.tokenizer import Ids, Tokenizer
+
+# Part of the cache key: raise it with any change to this file, the network or the practice text.
+_RECIPE = 5
+# The error in practice vectors that the training noise drowns.
+_PRACTICE_ERROR = 0.15
+# Pieces of a word that are read from its one vector.
+_PIECES = 4
+
+
+def no_piece(tokenizer: Tokenizer) -> int:
+    """The token that a readout names where a word has ended."""
+    return tokenizer.special[0]
+
+
+def fitted_networks(attacker: Attacker) -> list[Network]:
+    """One readout, or one for each piece of a word. From the cache, or newly trained."""
+    encoder, count = attacker.encoder, 1 if attacker.pooling == "none" else _PIECES
+    key = [_RECIPE, *encoder.key, encoder.tokenizer.limit, encoder.device.type, attacker.pooling]
+    key += [attacker.setup_tokens, attacker.seed, list(attacker.public)]
+    with seeded(attacker.seed, encoder.device):
+        networks = [Network(encoder.embeddings, encoder.dim) for _ in range(count)]
+        state = cache.cached("readout", key, lambda: _fit(networks, attacker))
+    nn.ModuleList(networks).load_state_dict({k: torch.from_numpy(a) for k, a in state.items()})
+    return [network.ready() for network in networks]
+
+
+def _fit(networks: Sequence[Network], attacker: Attacker) -> cache.Arrays:
+    tokenizer = attacker.encoder.tokenizer
+    vectors, pieces = _encode_practice(attacker, len(networks))
+    in_text = torch.from_numpy(tokenizer.in_text)
+    # The first piece is learnt last, since training overwrites the vectors that it is given.
+    for number, network in reversed(list(enumerate(networks))):
+        rows = pieces[:, number - 1] != no_piece(tokenizer) if number else slice(None)
+        train(network, vectors[rows], pieces[rows, number], in_text)
+    state = nn.ModuleList(networks).state_dict()
+    return {name: value.cpu().contiguous().numpy() for name, value in state.items()}
+
+
+def _encode_practice(attacker: Attacker, count: int) -> tuple[Tensor, Tensor]:
+    """Vectors, (rows, dim), and the tokens that each stands for, (rows, count)."""
+    encoder, tokenizer, form = attacker.encoder, attacker.encoder.tokenizer, Form(attacker.pooling)
+    sequences = practice_sequences(
+        attacker.public, encoder, tokens=attacker.setup_tokens, seed=attacker.seed
+    )
+    starts = [form.starts(ids, tokenizer) for ids in sequences]
+    sizes = np.concatenate(
+        [np.diff(s, append=len(ids)) for s, ids in zip(starts, sequences, strict=True)]
+    )
+    tokens, places = np.concatenate(sequences), (sizes.cumsum() - sizes)[:, None] + np.arange(count)
+    pieces = np.where(
+        np.arange(count) < sizes[:, None], tokens.take(places, mode="clip"), no_piece(tokenizer)
+    )
+    vectors = torch.empty(len(pieces), encoder.dim, dtype=torch.bfloat16)
+    rows = vectors.split(list(map(len, starts)))
+    with (
+        progress.step("Set-up 1 of 2: encoding public text", len(tokens)) as advance,
+        _cheapest_arithmetic(encoder, sequences[:32]),
+    ):
+        for index, encoded in encoder.stream(sequences, rough=True, advance=advance):
+            rows[index][:] = pool(encoded, starts[index], form.pooling)
+    return vectors, torch.from_numpy(pieces)
+
+
+@contextmanager
+def _cheapest_arithmetic(encoder: Encoder, sample: Sequence[Ids]) -> Iterator[None]:
+    """Eight bits, where they are faster and the encoder bears them."""
+    if encoder.has_weights and gains_from_eight_bits(encoder.device):
+        exact = torch.cat(encoder.encode(sample))
+        with eight_bits(encoder.model):
+            if residuals(exact, torch.cat(encoder.encode(sample))).mean() < _PRACTICE_ERROR:
+                yield
+                return
+    yield

@@ -1,0 +1,118 @@
+"""Work out, in seconds and without the private text, how an encoder made a release, if it did."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from embleak.errors import MismatchError
+from embleak.options import Pooling
+from embleak.tokens.encoder import Encoder
+from embleak.tokens.form import Form
+from embleak.tokens.layouts import ONE_TABLE, SENTENCE_VECTORS
+from embleak.tokens.release import Release
+from embleak.tokens.roles import Roles
+from embleak.tokens.specimens import Fit, Specimens
+
+_SAMPLED_SEQUENCES, _SAMPLED_VECTORS = 256, 1000
+
+
+@dataclass(frozen=True)
+class Match:
+    encoder: Encoder  # at the layer that was found
+    form: Form
+    vectors: Sequence[Tensor]  # of one layer, without padding, and filled as `form` says
+
+
+def match(
+    release: Release,
+    encoder: Encoder,
+    public: Sequence[str],
+    *,
+    layer_is_named: bool,
+    pooling: Pooling | None,
+) -> Match:
+    """Raise `MismatchError`, with the likely cause, unless the encoder can have made this."""
+    if release.dim % encoder.dim:
+        raise MismatchError(
+            f"{release.name} has vectors of {release.dim} dimensions, but {encoder.name} makes "
+            f"{encoder.dim}. Name the model that made it with --encoder."
+        )
+    if (origin := release.origin) is not None and encoder.has_weights:
+        if origin.revision != encoder.revision:
+            raise MismatchError(
+                f"{release.name} was made by {origin.encoder} (revision {origin.revision}), not by "
+                f"{encoder.name} (revision {encoder.revision}). Name that model with --encoder."
+            )
+        own = replace(encoder, layer=origin.layer)
+        if layer_is_named and origin.layer != encoder.layer:
+            raise _wrong_layer(release, encoder, own)
+        return Match(own, Form(), release.vectors)
+
+    specimens = Specimens(encoder, public)
+    found = [(fit, vectors) for fit, vectors in best_fits(release, specimens) if fit.possible]
+    if not found:
+        raise MismatchError(
+            f"{release.name} fits no layer of {encoder.name}. It was probably made by another "
+            "model or a fine-tuned copy: name that with --encoder. Vectors that were normalised or "
+            f"given noise afterwards are not supported. {SENTENCE_VECTORS}"
+        )
+    if layer_is_named:
+        if not (named := [pair for pair in found if pair[0].encoder.layer == encoder.layer]):
+            raise _wrong_layer(release, encoder, found[0][0].encoder)
+        found = named
+    # Of several layers that are stored, the lowest is the easiest to read.
+    fit, vectors = min(found, key=lambda pair: (not pair[0].proven, pair[0].encoder.layer))
+    roles = Roles(specimens, fit.encoder)
+    if release.layout == ONE_TABLE:
+        vectors = roles.cut(vectors[0], release.name, proven=fit.proven)
+    vectors = roles.without_padding(vectors)
+    form = roles.form(_sample(vectors), pooling)
+    vectors = list(map(form.filled, vectors))
+    _check_lengths(release.name, list(map(len, vectors)), encoder)
+    return Match(fit.encoder, form, vectors)
+
+
+def best_fits(release: Release, specimens: Specimens) -> Iterator[tuple[Fit, list[Tensor]]]:
+    """For each layer that is stored, apart or joined, the encoder's that is most like it."""
+    dim = specimens.encoder.dim
+    for stored in (release.vectors, *release.other_layers):
+        for start in range(0, release.dim, dim):
+            vectors = [rows[:, start : start + dim] for rows in stored]
+            sample, count = _sample(vectors), min(len(vectors), _SAMPLED_SEQUENCES)
+            # The first vector is unlike the rest, and padding comes last.
+            inside = [r[len(r) > 1 :][: max(_SAMPLED_VECTORS // count, 8)] for r in sample]
+            yield specimens.fits(torch.cat(inside).float())[0], vectors
+
+
+def _sample(vectors: Sequence[Tensor]) -> list[Tensor]:
+    chosen = random.Random(0).sample(range(len(vectors)), min(len(vectors), _SAMPLED_SEQUENCES))
+    return [vectors[index] for index in chosen]
+
+
+def _wrong_layer(release: Release, named: Encoder, found: Encoder) -> MismatchError:
+    return MismatchError(
+        f"{release.name} seems to come from {found.layers} of {named.name}, not from layer "
+        f"{named.layer}. Leave --layer out, or give --layer {found.layer}."
+    )
+
+
+def _check_lengths(name: str, lengths: Sequence[int], encoder: Encoder) -> None:
+    tokenizer = encoder.tokenizer
+    if max(lengths) > tokenizer.limit:
+        raise MismatchError(
+            f"{name} has a sequence of {max(lengths):,} vectors, but {encoder.name} takes "
+            f"{tokenizer.limit} tokens at most. Save one array for each sequence that was encoded."
+        )
+    frame = len(tokenizer.frame_tokens)
+    if (
+        min(lengths) < frame
+        or max(lengths) <= frame
+        or (max(lengths) == frame + 1 and len(lengths) > 1)
+    ):
+        raise MismatchError(
+            f"{name} has sequences too short to hold text. Save a vector for each token. "
+            f"{SENTENCE_VECTORS}"
+        )

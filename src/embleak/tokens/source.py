@@ -1,0 +1,55 @@
+"""Settle which encoder, layer and form a release has, from what was named and what it shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from embleak.errors import InputError
+from embleak.options import POOLINGS, Pooling, check_choices
+from embleak.tokens.fingerprint import fingerprint
+from embleak.tokens.formats import telling_of
+from embleak.tokens.layouts import ONE_TABLE, SENTENCE_VECTORS
+from embleak.tokens.loading import LOCAL, EncoderSource, load_encoder
+from embleak.tokens.matching import Match, match
+from embleak.tokens.release import Release
+
+
+@dataclass(frozen=True)
+class Named:
+    """What the user says of a release. The rest is worked out."""
+
+    encoder: EncoderSource | None
+    layer: int | None
+    pooling: Pooling | None
+    candidates: Sequence[EncoderSource]
+    download: bool
+    device: str | None
+
+    def __post_init__(self) -> None:
+        check_choices("pooling", [self.pooling or "none"], POOLINGS)
+
+
+def settle(release: Release, named: Named, public: Sequence[str]) -> Match:
+    with telling_of(release.clear):
+        source = named.encoder if named.encoder is not None else _source(release, named, public)
+        encoder = load_encoder(source, layer=named.layer, device=named.device)
+        layer_is_named = named.layer is not None
+        return match(release, encoder, public, layer_is_named=layer_is_named, pooling=named.pooling)
+
+
+def _source(release: Release, named: Named, public: Sequence[str]) -> EncoderSource:
+    if (origin := release.origin) is not None:
+        if origin.encoder.startswith(LOCAL):
+            raise InputError(
+                f"The release was made by a local model, '{origin.encoder.removeprefix(LOCAL)}'. "
+                "Give its folder with --encoder."
+            )
+        return origin.encoder
+    found = fingerprint(release, public, named.candidates, named.download, named.device)
+    if found.encoder is None:
+        raise InputError(
+            f"{release.name} does not name its encoder. {found} Name it with --encoder. A secret "
+            "encoder is no protection from someone who knows part of the text."
+            + f" {SENTENCE_VECTORS}"
+            * (release.layout == ONE_TABLE)
+        )
+    return found.encoder

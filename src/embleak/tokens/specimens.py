@@ -1,0 +1,122 @@
+"""Public sentences at every layer of an encoder, to hold a release against."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from embleak.tokens.attacks.practice import restyle
+from embleak.tokens.encoder import Encoder
+
+# What a vector can stand for. A word of several pieces has a HEAD, and then TAILs.
+PREFIX, SUFFIX, PADDING, WORD, HEAD, TAIL = range(6)
+
+_SENTENCES, _LONGEST, _PADDED_TO = 128, 40, 44
+# A layer norm's output has mean 0 and variance 1 once its scale and shift are taken off. float32
+# vectors keep to that within 1e-7, and a fine-tuned copy's miss by 2e-4 or more.
+_EXACT_DEFECT = 3e-5
+# A norm's epsilon can leave this much in its own output.
+_OWN_DEFECT = 3e-3
+# Arithmetic in 16 bits misses by up to three times as much as rounding to 16 bits does.
+_ROUNDING_MARGIN = 5
+# Without a layer norm to go by, vectors may lie this many times as far from the public ones as
+# those do from each other.
+_MOST_DISTANCE = 1.35
+_MOST_SUMMED = 4
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How well some vectors suit one layer, or one sum of layers."""
+
+    encoder: Encoder
+    distance: float  # 1 for other text from the same layer
+    defect: float | None  # by the layer's norm, if it ends in one
+    proven: bool
+
+    @property
+    def possible(self) -> bool:
+        return self.proven or (self.defect is None and self.distance < _MOST_DISTANCE)
+
+
+class Specimens:
+    def __init__(self, encoder: Encoder, public: Sequence[str]) -> None:
+        rng, tokenizer = random.Random(0), encoder.tokenizer
+        passages = tokenizer.tokenize([restyle(s, rng) for s in rng.choices(public, k=_SENTENCES)])
+        room, width = min(_LONGEST, tokenizer.room), min(_PADDED_TO, tokenizer.limit)
+        ids = np.full((_SENTENCES, width), tokenizer.padding)
+        roles = np.full(ids.shape, PADDING)
+        for row, role, passage in zip(ids, roles, passages, strict=True):
+            own, starts = passage.ids[:room], tokenizer.word_starts(passage.ids[:room])
+            parts = np.full(len(own), TAIL)
+            parts[starts] = np.where(np.diff(starts, append=len(own)) > 1, HEAD, WORD)
+            framed = tokenizer.frame(own)
+            row[: len(framed)] = framed
+            ends = [PREFIX] * len(tokenizer.prefix), [SUFFIX] * len(tokenizer.suffix)
+            role[: len(framed)] = [*ends[0], *parts, *ends[1]]
+        self.encoder, self.roles = encoder, roles
+        self._layers = encoder.all_layers(torch.from_numpy(ids), torch.from_numpy(roles != PADDING))
+        self._in_text = torch.from_numpy((roles >= WORD) & (np.arange(width) > 0))
+        self._norms = [
+            module
+            for module in encoder.model.modules()
+            if "Norm" in type(module).__name__
+            and getattr(getattr(module, "weight", None), "shape", None) == (encoder.dim,)
+        ]
+
+    def vectors(self, encoder: Encoder) -> Tensor:
+        """(sentences, width, dim), as that choice of layers gives them."""
+        return encoder.combine(self._layers)
+
+    def norm(self, encoder: Encoder) -> nn.Module | None:
+        """The layer norm that those vectors come straight out of."""
+        public = self.vectors(encoder)[self._in_text][:64]
+        best = min(self._norms, key=lambda norm: _defect(public, norm), default=None)
+        return best if best is not None and _defect(public, best) < _OWN_DEFECT else None
+
+    def fits(self, vectors: Tensor) -> list[Fit]:
+        """Best first. vectors: (tokens, dim), from inside their sequences."""
+        # Vectors computed in 16 bits are often saved in 32.
+        types = (torch.bfloat16, torch.float16, torch.float32)
+        precision = next(dtype for dtype in types if (vectors.to(dtype) == vectors).all())
+        last = self.encoder.last_layer
+        choices = [(layer, 1, False) for layer in range(last + 1)]
+        counts = {*range(2, min(_MOST_SUMMED, last + 1) + 1), last, last + 1} - {0, 1}
+        choices += [(last, count, mean) for count in counts for mean in (False, True)]
+        found = []
+        for layer, summed, mean in choices:
+            encoder = replace(self.encoder, layer=layer, summed=summed, averaged=mean)
+            public, defect, proven = self.vectors(encoder)[self._in_text], None, False
+            if (norm := self.norm(encoder)) is not None:
+                allowed = _ROUNDING_MARGIN * _defect(public.to(precision), norm)
+                proven = (defect := _defect(vectors, norm)) < max(_EXACT_DEFECT, allowed)
+            found.append(Fit(encoder, _distance(vectors, public), defect, proven))
+        return sorted(found, key=lambda fit: (not fit.proven, fit.distance))
+
+
+def sizes(vectors: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
+    """Each vector's mean and spread, without the norm's scale and shift. Its own have 0 and 1."""
+    shift = 0 if getattr(norm, "bias", None) is None else norm.bias.cpu()
+    rows = (vectors.float() - shift) / norm.weight.cpu()
+    means = rows.mean(dim=1) * isinstance(norm, nn.LayerNorm)  # Other norms do not centre.
+    return means, (rows - means[:, None]).square().mean(dim=1).sqrt()
+
+
+def _defect(vectors: Tensor, norm: nn.Module) -> float:
+    means, spreads = sizes(vectors, norm)
+    return float((means.abs() + (spreads - 1).abs()).quantile(0.3).nan_to_num(1e9))
+
+
+def _distance(vectors: Tensor, public: Tensor) -> float:
+    """Common tokens give much the same vector in any text, so the nearest neighbours tell."""
+    centre, spread = public.mean(0), public.std(0) + 1e-9
+    own, known = (vectors - centre) / spread, (public - centre) / spread
+    others, known = known[: len(known) // 4], known[len(known) // 4 :]
+    found, usual = (torch.cdist(rows, known).amin(1).quantile(0.25) for rows in (own, others))
+    # Vectors that have shrunk towards the centre are near to everything.
+    shrunk = known.norm(dim=1).median() / own.norm(dim=1).median()
+    return float(found / usual.clamp(min=1e-9) * shrunk.clamp(min=1))
