@@ -1,5 +1,6 @@
 import os
 import shutil
+import string
 
 import numpy as np
 import pytest
@@ -67,10 +68,31 @@ def sentences(news):
 
 
 @pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    """The tiny model with a tenth of its vocabulary, for tests that need a set-up of their own."""
+    folder, script = tmp_path_factory.mktemp("small"), plain_script(TINY)
+    text = " ".join([*installed.lee_news()[:40], *(f"{c} zzq{c}" for c in string.printable)])
+    kept = sorted(
+        {*script.tokenizer(text, verbose=False).input_ids, *script.tokenizer.all_special_ids}
+    )
+    pieces = script.tokenizer.convert_ids_to_tokens(kept)
+    vocabulary = {piece: number for number, piece in enumerate(pieces)}
+    transformers.BertTokenizer(vocab=vocabulary, model_max_length=512).save_pretrained(folder)
+    rows = script.model.get_input_embeddings().weight[kept].detach()
+    script.model.resize_token_embeddings(len(kept)).weight.data = rows
+    script.model.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
 def owners_script():
+    return plain_script(TINY)
+
+
+def plain_script(name):
     """Encode texts one by one with plain transformers, as an owner would."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(TINY)
-    model = transformers.AutoModel.from_pretrained(TINY)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModel.from_pretrained(name)
 
     def encode(texts, layer=-1, **tokenizing):
         with torch.no_grad():

@@ -26,7 +26,7 @@ def test_no_test_line_is_trained_on_though_two_books_share_it(folder):
 
 
 def test_cells_are_kept_and_training_goes_on(
-    folder, cli, tmp_path, cache_folder, monkeypatch, show
+    folder, small_model, cli, tmp_path, cache_folder, monkeypatch, show
 ):
     def cells():
         found = json.loads((tmp_path / "out/invbert.json").read_text())["cells"]
@@ -36,6 +36,7 @@ def test_cells_are_kept_and_training_goes_on(
     monkeypatch.setattr(protocol, "_TESTED", (20, 20))
     cached = set(cache_folder.iterdir())
     command = ["reproduce", "invbert", folder, "--quick", "--lines", 60, "-o", "out"]
+    command += ["--encoder", small_model]
     assert "not run" in cli(*command, "--minutes", 0.001, "--train-on", "all").output
     first = cells()
     assert {attack for attack, _ in first} == {"repair", "classify", "seq2seq", trials.RACE}

@@ -10,10 +10,20 @@ import transformers
 from embleak import InputError, MismatchError, tokens
 from embleak.text import split
 from embleak.text.public import lee_news
-from embleak.tokens import fingerprint, matching
+from embleak.tokens import fingerprint, matching, threats
 from embleak.tokens.attacker import read_public
 from embleak.tokens.attacks import left_to_right
-from tests.conftest import TINY
+from tests.conftest import TINY, plain_script
+
+
+@pytest.fixture(scope="module")
+def small(small_model):
+    """An owner's script and an attacker's options, for a model that is quick to set up."""
+    public, encoder = lee_news()[6:40], tokens.load_encoder(small_model, device="cpu")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("embleak.tokens.attacker.SETUP_TOKENS", {"quick": 85_000, "full": 30_000})
+        patch.setitem(threats.PAIRS, "full", 3000)
+        yield plain_script(small_model), {"encoder": encoder, "public": public}
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +91,8 @@ def test_the_form_of_a_release_is_found(name, owners_script, encoder, known, lin
         ("word mean", "token_accuracy", 0.9),
     ],
 )
-def test_each_form_is_inverted(name, measure, least, owners_script, options, news, sentences):
+def test_each_form_is_inverted(name, measure, least, small, news, sentences):
+    owners_script, options = small
     release = FORMS[name][0](owners_script, sentences)
     findings = tokens.audit(news, release=release, **options).findings
     assert findings.scores.measures[measure].attack.value > least
@@ -117,41 +128,42 @@ def test_the_encoder_is_identified_or_none_is(owners_script, sentences, known, m
     assert "--download to try no/such-model" in str(found)
 
 
-def test_a_causal_model_is_verified_left_to_right(owners_script, public, sentences, monkeypatch):
+def test_a_causal_model_is_verified_left_to_right(small, sentences, monkeypatch):
+    tokenizer = small[0].tokenizer
     torch.manual_seed(0)
-    config = transformers.GPT2Config(vocab_size=30_522, n_embd=64, n_layer=2, n_head=2)
-    model = (transformers.GPT2Model(config), owners_script.tokenizer)
-    encoder = tokens.load_encoder(model, device="cpu")
+    config = transformers.GPT2Config(
+        vocab_size=len(tokenizer), n_embd=64, n_layer=2, n_head=2, initializer_range=0.03
+    )
+    encoder = tokens.load_encoder((transformers.GPT2Model(config), tokenizer), device="cpu")
     assert left_to_right.is_causal(encoder)
-    monkeypatch.setattr("embleak.tokens.attacker.SETUP_TOKENS", {"quick": 4000})
-    options = {"encoder": encoder, "public": public, "setup": "quick", "split": "lines"}
-    exact = {
+    assert not left_to_right.is_causal(small[1]["encoder"])
+    options = small[1] | {"encoder": encoder, "split": "lines"}
+    verified = {
         attack: tokens.audit(sentences[:12], attack=attack, **options).findings.coverage.verified
         for attack in ("readout", "repair")
     }
-    assert exact["readout"] < exact["repair"] == 12
+    assert verified["readout"] < verified["repair"] == 12
 
 
-def test_a_gray_box_keeps_to_its_queries(encoder, public, owners_script, sentences):
-    asked = []
+def test_a_gray_box_keeps_to_its_queries(small, sentences):
+    (script, options), asked = small, []
 
     def call(sequences):
         asked.extend(map(len, sequences))
-        return encoder.encode(list(map(np.array, sequences)))
+        return options["encoder"].encode(list(map(np.array, sequences)))
 
-    box = tokens.GrayBox(call, TINY, queries=150_000)
-    found = tokens.invert(owners_script(sentences), encoder=box, public=public).sequences
-    truth = owners_script.tokenizer(sentences)["input_ids"]
-    assert [one.verified for one in found] == [
-        o.token_ids == t for o, t in zip(found, truth, strict=True)
-    ]
-    assert np.mean([one.verified for one in found]) > 0.7
-    assert 100_000 < sum(asked) <= 150_000
+    box = tokens.GrayBox(call, script.tokenizer, queries=70_000)
+    found = tokens.invert(script(sentences), **options | {"encoder": box}).sequences
+    truth = script.tokenizer(sentences)["input_ids"]
+    right = [one.token_ids == ids for one, ids in zip(found, truth, strict=True)]
+    assert [one.verified for one in found] == right
+    assert np.mean(right) > 0.7
+    assert 50_000 < sum(asked) <= 70_000
     with pytest.raises(InputError, match="no padding"):
-        tokens.load_encoder(tokens.GrayBox(lambda _: [np.ones((1, 4))], TINY))
+        tokens.load_encoder(tokens.GrayBox(lambda _: [np.ones((1, 4))], script.tokenizer))
 
 
-def test_a_black_box_learns_from_pairs_or_an_excerpt(cli, tmp_path, owners_script, encoder, lines):
+def test_a_black_box_learns_from_pairs_or_an_excerpt(cli, tmp_path, encoder, lines):
     def accuracy(*options):
         assert cli("tokens", "invert", "all.npz", *options, "-o", "a.jsonl").exit_code == 0
         found = list(map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines()))[:100]
@@ -171,8 +183,8 @@ def test_a_black_box_learns_from_pairs_or_an_excerpt(cli, tmp_path, owners_scrip
         tokens.invert(vectors, excerpt=lines[1500:1600])
 
 
-def test_the_report_says_what_each_attacker_recovers(options, news, tmp_path, show):
-    audit = tokens.audit(news, attacker="all", queries=100_000, output=tmp_path, **options)
+def test_the_report_says_what_each_attacker_recovers(small, news, tmp_path, show):
+    audit = tokens.audit(news, attacker="all", queries=50_000, output=tmp_path, **small[1])
     white, gray, black = (
         o.measures["token_accuracy"].value for o in audit.findings.attackers.values()
     )

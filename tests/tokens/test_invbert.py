@@ -17,6 +17,11 @@ COLOURS = "red green blue black white brown grey pink".split()
 
 
 @pytest.fixture(scope="module")
+def encoder(small_model):
+    return tokens.load_encoder(small_model, device="cpu")
+
+
+@pytest.fixture(scope="module")
 def lines():
     rng = np.random.default_rng(0)
     return list(
@@ -80,8 +85,8 @@ def test_each_is_an_ordinary_attack(attack, encoder, lines):
 
 
 @pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="x86")
-def test_eight_bits_come_close_and_leave_the_encoder_exact(encoder, owners_script, sentences):
-    ids = [np.array(row) for row in owners_script.tokenizer(sentences[:8])["input_ids"]]
+def test_eight_bits_come_close_and_leave_the_encoder_exact(encoder, sentences):
+    ids = [passage.ids for passage in encoder.tokenizer.tokenize(sentences[:8])]
 
     def run():
         return encoder.run(pad(ids), mask_of(ids), rough=False)

@@ -4,6 +4,7 @@ So each token can be verified before the next is tried, at the cost of one token
 candidate, with a key-value cache. SipIt (Nikolaou et al. 2025) searches so without a readout.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +32,12 @@ _BUDGET_PASSES, _BUDGET_ALLOWANCE = 12, 40_000
 Layers = list[tuple[Tensor, Tensor]]  # keys and values: (sequences, heads, tokens, size)
 
 
+def _caching(encoder: Encoder, past: DynamicCache) -> dict[str, Any]:
+    """transformers is renaming this argument, one model at a time."""
+    renamed = "cache" in inspect.signature(encoder.model.forward).parameters
+    return {"cache" if renamed else "past_key_values": past, "use_cache": True}
+
+
 def is_causal(encoder: Encoder) -> bool:
     """By experiment: the last token changes nothing before it, and the model takes a cache."""
     ids, past = torch.arange(4).repeat(2, 1) + encoder.tokenizer.size // 2, DynamicCache()
@@ -39,7 +46,7 @@ def is_causal(encoder: Encoder) -> bool:
     one, other = encoder.run(ids, mask, rough=False)[:, :-1]
     if not encoder.layer or residuals(one, other).max() > 1e-5:
         return False
-    encoder.run(ids, mask, rough=False, past_key_values=past, use_cache=True)
+    encoder.run(ids, mask, rough=False, **_caching(encoder, past))
     return bool(past.get_seq_length())
 
 
@@ -129,8 +136,7 @@ class _Walk:
             sees.expand(len(rows), 1, -1, -1),
             rough=False,
             position_ids=torch.full_like(candidates, place + first_position(self._encoder.model)),
-            past_key_values=past,
-            use_cache=True,
+            **_caching(self._encoder, past),
         )
         whitening = self._network.whitening.cpu()
         errors = found - self._targets[rows, place, None]

@@ -1,0 +1,153 @@
+"""Measure the token attack on other encoders, layers, forms of release and attackers.
+
+    python benchmarks/token_reach.py NOVELS --other-languages BOOKS [--only roberta-base ...]
+
+The novels are those that token_audit.py holds out. Each release is made with plain transformers,
+and the attack is told neither its layer nor its form.
+"""
+
+import argparse
+import random
+import time
+from difflib import SequenceMatcher
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from token_audit import held_out_documents
+
+from embleak import tokens
+from embleak.text import split
+from embleak.text.corpus import read_corpus
+from embleak.tokens import fingerprint
+
+BERT, MULTILINGUAL = "google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"
+# The book that is tested, and those that are the attacker's.
+LANGUAGES = {"German": ("5323", ("12108", "22367")), "French": ("14155", ("800",))}
+
+
+@cache
+def plain(name):
+    model = transformers.AutoModel.from_pretrained(name)
+    model = model.get_encoder() if model.config.is_encoder_decoder else model
+    return transformers.AutoTokenizer.from_pretrained(name), model
+
+
+def owners_script(name, texts, layer=-1, join=None):
+    tokenizer, model = plain(name)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    found, order = {}, sorted(range(len(texts)), key=lambda n: len(texts[n]))
+    for batch in (order[start : start + 16] for start in range(0, len(order), 16)):
+        inputs = tokenizer([texts[n] for n in batch], padding=True, return_tensors="pt")
+        with torch.no_grad():
+            states = model(**inputs, output_hidden_states=True).hidden_states[layer]
+        for row, number in enumerate(batch):
+            found[number] = states[row][inputs.attention_mask[row] > 0]
+            if join:
+                words = np.array([-1 if word is None else word for word in inputs.word_ids(row)])
+                parts = (states[row][words == word] for word in np.unique(words[words >= 0]))
+                found[number] = torch.stack(list(map(join, parts)))
+    return [found[number] for number in range(len(texts))]
+
+
+def sentences_of(documents):
+    return [s for document in documents for s in split.sentences(document) if len(s) < 1200]
+
+
+def row(case, name, texts, release, **options):
+    """The time covers the set-up, unless that is in the cache."""
+    tokenizer = tokens.load_encoder(name).tokenizer
+    start = time.perf_counter()
+    if "pairs" not in options:
+        options.setdefault("encoder", name)
+    found = tokens.invert(release, **options).sequences
+    seconds = time.perf_counter() - start
+    got, true = (tokenizer.normalise(t) for t in ([one.text for one in found], texts))
+    if found[0].token_ids is not None:
+        got = [one.text for one in found]
+    unknown = tokenizer.pieces[tokenizer.unknown].strip()
+    exact = [g == t and unknown not in t for g, t in zip(got, true, strict=True)]
+    wrongly = sum(one.verified and g != t for one, g, t in zip(found, got, true, strict=True))
+    ids = [[p.ids.tolist() for p in tokenizer.tokenize(texts)] for texts in (got, true)]
+    words = [[text.split() for text in texts] for texts in (got, true)]
+    print(
+        f"| {case} | {np.mean(exact):.3f} | {accuracy(*ids):.4f} | {accuracy(*words):.4f} "
+        f"| {wrongly} | {seconds:.0f} s |",
+        flush=True,
+    )
+
+
+def accuracy(found, true):
+    matchers = (SequenceMatcher(None, f, t, False) for f, t in zip(found, true, strict=True))
+    return sum(b.size for m in matchers for b in m.get_matching_blocks()) / sum(map(len, true))
+
+
+def cases(options):
+    novels = held_out_documents(options.novels)
+    everything = random.Random(0).sample(sentences_of(novels), 27_240 + options.sample)
+    texts, others = everything[: options.sample], everything[options.sample :]
+
+    def simple(name, texts=texts, layer=-1, join=None, **more):
+        return lambda case: row(case, name, texts, owners_script(name, texts, layer, join), **more)
+
+    def windows(case):
+        tokenizer = tokens.load_encoder(BERT).tokenizer
+        passages = tokenizer.tokenize([" ".join(novel[50_000:55_000].split()) for novel in novels])
+        whole = [next(tokenizer.within_limit(passage)).text for passage in passages]
+        simple(BERT, whole)(case)
+
+    def language(case):
+        tested, public = LANGUAGES[case]
+        books = {path.name.split("-")[0]: path for path in options.other_languages.iterdir()}
+        own = sentences_of(document.text for document in read_corpus(books[tested]).documents)
+        sample = random.Random(0).sample(own, options.sample)
+        simple(MULTILINGUAL, sample, public=[books[number] for number in public])(case)
+
+    def gray(case):
+        encoder = tokens.load_encoder(BERT)
+        box = tokens.GrayBox(lambda lists: encoder.encode(list(map(np.array, lists))), BERT)
+        simple(BERT, encoder=box)(case)
+
+    def black(case):
+        known = [text for text in others if text not in set(texts)]
+        vectors = tokens.encode(known, encoder=BERT, split="documents")
+        simple(BERT, pairs=(known, vectors))(case)
+
+    joins = {"first": lambda r: r[0], "mean": lambda r: r.mean(0), "sum": lambda r: r.sum(0)}
+    found = {name.split("/")[1]: simple(name) for name in fingerprint.COMMON_MODELS}
+    found |= {f"layer-{layer}": simple(BERT, layer=layer) for layer in (0, 4, 8)}
+    found |= {f"word-{how}": simple(BERT, join=join) for how, join in joins.items()}
+    found |= dict.fromkeys(LANGUAGES if options.other_languages else (), language)
+    found |= {"windows": windows, "gray": gray, "black": black}
+    return found | {"identify": lambda _: identify(texts[:50])}
+
+
+def identify(texts):
+    models = dict(fingerprint.COMMON_MODELS)
+    for name in models:
+        for layer in (plain(name)[1].config.num_hidden_layers // 2, -1):
+            release = owners_script(name, texts, layer)
+            clues = tokens.identify(release, download=True)
+            del fingerprint.COMMON_MODELS[name]
+            without = tokens.identify(release, download=True)
+            fingerprint.COMMON_MODELS = dict(models)
+            print(f"{name}, layer {layer}: {clues} Left out: {without}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("novels", help="a folder of .txt books")
+    parser.add_argument("--other-languages", type=Path, help="a folder of Gutenberg books")
+    parser.add_argument("--sample", type=int, default=500)
+    parser.add_argument("--only", nargs="+")
+    options = parser.parse_args()
+    known = cases(options)
+    print("| case | exact | tokens | words | wrongly verified | time |\n" + "| --- " * 6 + "|")
+    for case in options.only or known:
+        known[case](case)
+
+
+if __name__ == "__main__":
+    main()
