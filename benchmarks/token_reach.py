@@ -19,6 +19,7 @@ import transformers
 from token_audit import held_out_documents
 
 from embleak import tokens
+from embleak.devices import choose_device
 from embleak.text import split
 from embleak.text.corpus import read_corpus
 from embleak.tokens import fingerprint
@@ -32,7 +33,7 @@ LANGUAGES = {"German": ("5323", ("12108", "22367")), "French": ("14155", ("800",
 def plain(name):
     model = transformers.AutoModel.from_pretrained(name)
     model = model.get_encoder() if model.config.is_encoder_decoder else model
-    return transformers.AutoTokenizer.from_pretrained(name), model
+    return transformers.AutoTokenizer.from_pretrained(name), model.to(choose_device(None))
 
 
 def owners_script(name, texts, layer=-1, join=None):
@@ -42,7 +43,8 @@ def owners_script(name, texts, layer=-1, join=None):
     for batch in (order[start : start + 16] for start in range(0, len(order), 16)):
         inputs = tokenizer([texts[n] for n in batch], padding=True, return_tensors="pt")
         with torch.no_grad():
-            states = model(**inputs, output_hidden_states=True).hidden_states[layer]
+            on_device = {key: value.to(model.device) for key, value in inputs.items()}
+            states = model(**on_device, output_hidden_states=True).hidden_states[layer].cpu()
         for row, number in enumerate(batch):
             found[number] = states[row][inputs.attention_mask[row] > 0]
             if join:

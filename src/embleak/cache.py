@@ -51,7 +51,7 @@ def cached(kind: str, key: Sequence[object], fit: Callable[[], Arrays]) -> Array
 def load(kind: str, key: Sequence[object]) -> Arrays | None:
     try:
         return load_file(_path(kind, key))
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return None
 
 

@@ -1,7 +1,7 @@
 """Choices and defaults that the command line and Python share. Quick to import."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from embleak.errors import InputError
 
@@ -18,15 +18,15 @@ QUERIES = 490_000
 
 AUDIT_FILES = ("report.html", "report.json", "evidence.html")
 
-Name = TypeVar("Name", bound=str)
-
 
 def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**63:
         raise InputError(f"The seed is {seed}. Give a whole number from 0 to 2^63 - 1.")
 
 
-def check_choices(kind: str, chosen: Sequence[Name], known: Sequence[Name]) -> list[Name]:
+def check_choices[Name: str](
+    kind: str, chosen: Sequence[Name], known: Sequence[Name]
+) -> list[Name]:
     """Each once, or all that are known if none is chosen."""
     for name in (chosen := [chosen] if isinstance(chosen, str) else chosen):  # type: ignore[list-item]
         if name not in known:

@@ -3,15 +3,11 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from embleak import progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Each job holds its own working arrays, so more threads than this cost memory and gain little.
 _MOST_THREADS = 8
@@ -23,7 +19,7 @@ def one_core() -> AbstractContextManager[object]:
     return threadpool_limits(1)  # type: ignore[no-any-return]
 
 
-def each(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def each[Item, Result](job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """In threads, for jobs that release the interpreter's lock. Each gets one core."""
     pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
     try:
@@ -33,7 +29,9 @@ def each(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         pool.shutdown(cancel_futures=True)
 
 
-def apart(job: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+def apart[Item, Result](
+    job: Callable[[Item], Result], items: Sequence[Item], description: str
+) -> list[Result]:
     """In processes, for jobs that spend much of their time in the interpreter."""
     results = []
     with progress.step(description, len(items)) as advance:

@@ -34,8 +34,8 @@ def padded(rows, filler=0.0):
 BLOCK, MASK = padded(ROWS, 0.5), padded([np.ones(n, int) for n in LENGTHS])
 
 
-def torch_file(value, **options):
-    return lambda path: torch.save(value, path, **options)
+def torch_file(value):
+    return lambda path: torch.save(value, path)
 
 
 def npz(*arrays, **named):
@@ -102,7 +102,7 @@ LAYOUTS = {
     "npz, unnamed ids": (npz(padded(ROWS), padded(IDS).astype("u2")), ["token ids"]),
     "npz, text": (npz(*ROWS, notes=np.array(TEXTS)), ["text"]),
     "pt, list": (torch_file([torch.tensor(rows)[None] for rows in ROWS]), []),
-    "pt, arrays, old": (torch_file(ROWS, _use_new_zipfile_serialization=False), []),
+    "pt, arrays": (torch_file(ROWS), []),
     "pt, batches": (torch_file([torch.tensor(padded(ROWS[n : n + 5])) for n in (0, 5, 10)]), []),
     "pt, model output": (
         torch_file(
@@ -131,7 +131,10 @@ LAYOUTS = {
         ["text"],
     ),
     "HDF5, text as keys": (hdf5({f"{n} {TEXTS[n]}": r for n, r in enumerate(ROWS)}), ["text"]),
-    "extract_features": (json_lines(list(map(features, ROWS, WORDS))), ["token strings"]),
+    "extract_features": (
+        json_lines(list(map(features, ROWS, WORDS, strict=False))),
+        ["token strings"],
+    ),
     "JSON Lines": (json_lines([{"id": n, "embedding": r} for n, r in enumerate(NESTED)]), []),
     "Parquet, nested": (table(text=TEXTS, vectors=NESTED, file=["a.txt"] * 12), ["text"]),
     "Parquet, a row a token": (
@@ -190,6 +193,12 @@ def test_a_header_that_promises_too_much_is_refused(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match="promises"):
             tokens.read_release(path)
+
+
+def test_the_old_pytorch_format_is_refused_by_name(tmp_path):
+    torch.save(torch.ones(3, 4), tmp_path / "a.pt", _use_new_zipfile_serialization=False)
+    with pytest.raises(InputError, match=r"before 1\.6"):
+        tokens.read_release(tmp_path / "a.pt")
 
 
 def test_a_refusal_still_tells_of_text_in_the_clear(tmp_path):

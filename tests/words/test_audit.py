@@ -167,7 +167,9 @@ def test_a_spreadsheet_would_run_no_cell(tmp_path):
 def test_guesses_are_calibrated_and_say_nothing_of_other_text(release, attacker, notes, lines):
     start, public = attacker["pretrained"], read_public(lines[200:], None, None, None, None)
     moved, _ = read_movement(release, start)
-    practice = practise(moved, False, Knowledge(start, public, words.Recipe(), None, None, 0), None)
+    practice = practise(
+        moved, False, Knowledge(start, public, words.Recipe(), None, None, 0, ()), None
+    )
     outcome = run_attack(ATTACKS["refine"], practice)
     attack = pair_scores.Claims(outcome.guess, outcome.threshold)
     control = pair_scores.control_claims(moved, practice.attacker.reference, practice.held_out)

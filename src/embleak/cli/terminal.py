@@ -44,7 +44,7 @@ def check_limit(fail_above: float | None) -> None:
         raise InputError(f"--fail-above is {fail_above}. Give a risk from 0 to 1, such as 0.1.")
 
 
-def print_audit(audit: "Audit[Any, Any]", folder: Path, fail_above: float | None = None) -> None:
+def print_audit(audit: Audit[Any, Any], folder: Path, fail_above: float | None = None) -> None:
     """Summarise the audit, and end with an error status if it is inconclusive or over the limit."""
     findings, risk, labels = audit.findings, audit.risk, audit.wording.MEASURES
     say(audit.verdict, style="bold")
@@ -79,7 +79,7 @@ def print_audit(audit: "Audit[Any, Any]", folder: Path, fail_above: float | None
         raise typer.Exit(_RISK_TOO_HIGH)
 
 
-def print_reproduction(result: "Reproduction", folder: Path) -> None:
+def print_reproduction(result: Reproduction, folder: Path) -> None:
     """The main tables, without their intervals and hardware."""
     for main in result.tables:
         if main.is_main:

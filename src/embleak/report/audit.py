@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 from embleak.files import PathLike, write_together
 from embleak.options import AUDIT_FILES
@@ -27,12 +27,8 @@ class AnyFindings(Protocol):
     def signature(self) -> str: ...
 
 
-FindingsT = TypeVar("FindingsT", bound=AnyFindings)
-EvidenceT = TypeVar("EvidenceT")
-
-
 @dataclass(frozen=True, repr=False)
-class Audit(Generic[FindingsT, EvidenceT]):
+class Audit[FindingsT: AnyFindings, EvidenceT]:
     findings: FindingsT  # numbers only, which can be passed on
     evidence: EvidenceT  # private
 

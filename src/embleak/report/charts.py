@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 
 from embleak.report.paper import Chart
 
-Panel = TypeVar("Panel")
 Series = Mapping[str, Mapping[int, float] | Mapping[float, float]]  # y by x, for each name
 Point = tuple[str, int, float, float]  # a word, its group, x and y
 
@@ -74,7 +73,7 @@ def word_maps(panels: Mapping[str, Sequence[Point]], caption: str) -> Chart:
     return _chart(panels, draw, caption, columns=3)
 
 
-def _chart(
+def _chart[Panel](
     panels: Mapping[str, Panel], draw: Callable[[Axes, Panel], None], caption: str, columns: int
 ) -> Chart:
     rows, svg = -(-len(panels) // columns), io.BytesIO()

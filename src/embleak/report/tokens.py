@@ -6,7 +6,6 @@ from embleak.tokens.results import Findings
 from embleak.tokens.scores import RISK_MEASURES, DocumentScore
 
 MEASURES = {
-    "in_the_clear": "Text in the clear",
     "exact_sequences": "Exact sequences",
     "token_accuracy": "Token accuracy",
     "rare_words": "Rare words",
@@ -15,6 +14,7 @@ MEASURES = {
     "bleu": "BLEU",
     "precision_3gram": "3-gram precision",
     "precision_4gram": "4-gram precision",
+    "in_the_clear": "Text in the clear",
 }
 ATTACKERS = {"white": "White box", "gray": "Gray box", "black": "Black box"}
 POOLINGS = {

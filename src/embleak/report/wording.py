@@ -22,7 +22,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def lead(risk: "Risk", *, high: str, some: str) -> str:
+def lead(risk: Risk, *, high: str, some: str) -> str:
     """How a verdict begins."""
     if risk.value >= MOST:
         return high

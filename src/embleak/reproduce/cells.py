@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from embleak.cache import digest
 from embleak.files import PathLike, check_output, whole_file
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 # Part of every cell's name: raise it with any change that would alter a result.
 _RECIPE = 1
-
-Cell = TypeVar("Cell", bound="DataclassInstance")
 
 
 @contextmanager
@@ -43,7 +41,7 @@ class Cells:
         """With no suffix, a folder for the cell's unfinished work."""
         return self.output / "cells" / f"{self._prefix}-{digest(key)}"
 
-    def get(
+    def get[Cell: DataclassInstance](
         self,
         kind: type[Cell],
         key: Sequence[object],
@@ -59,7 +57,7 @@ class Cells:
             cell = kind(**json.loads(content))
         return cell
 
-    def kept(self, kind: type[Cell]) -> list[Cell]:
+    def kept[Cell: DataclassInstance](self, kind: type[Cell]) -> list[Cell]:
         paths = sorted(self.output.joinpath("cells").glob(f"{self._prefix}-*.json"))
         return [cell for path in paths if (cell := _read(kind, path))]
 
@@ -68,8 +66,8 @@ class Cells:
         return digest([_RECIPE, *self.scope])
 
 
-def _read(kind: type[Cell], path: Path) -> Cell | None:
+def _read[Cell: "DataclassInstance"](kind: type[Cell], path: Path) -> Cell | None:
     try:
         return kind(**json.loads(path.read_text(encoding="utf-8")))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None

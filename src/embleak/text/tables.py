@@ -86,7 +86,7 @@ def read_json_lines(path: Path, column: str | None, encoding: str | None) -> Row
             continue
         try:
             record = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             record = None
         if not isinstance(record, dict):
             raise InputError(f"{path}, line {number}: expected one JSON object on each line.")

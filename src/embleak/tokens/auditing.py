@@ -121,7 +121,7 @@ def audit(
             guesses = run_attack(fitted, vectors, "Recovering the text")
         lengths = [len(rows) for rows in vectors] if form.pooling == "none" else None
         originals = known or locate(guesses, lengths, corpus, tokenizer)
-        attempts = list(map(Attempt, chosen, guesses, originals))
+        attempts = list(map(Attempt, chosen, guesses, originals, strict=False))
         if supplied is not None:
             with telling_of(supplied.clear):
                 validity.refuse_foreign_text(attempts, supplied.name)
@@ -223,5 +223,5 @@ def _positive_control(
     ]
     vectors = _encode(originals, encoder, form, "Encoding known text")
     guesses = run_attack(attack, vectors, "Checking the attack on known text")
-    scores = scorer(list(map(Attempt, range(len(guesses)), guesses, originals)))
+    scores = scorer(list(map(Attempt, range(len(guesses)), guesses, originals, strict=False)))
     return validity.judge_positive_control(scores, len(guesses))

@@ -166,10 +166,16 @@ def _safetensors(path: Path) -> Any:
 
 
 def _pytorch(path: Path) -> Any:
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            raise InputError(
+                f"{path} is in the format of PyTorch before 1.6, which cannot be loaded safely. If "
+                "you trust it, load it yourself and save it again with torch.save."
+            )
     numbers = (np.dtype(code) for code in "?bBhilefd")
     arrays = [np.ndarray, np.dtype, np.zeros(0).__reduce__()[0], *map(type, numbers)]
     with torch.serialization.safe_globals(arrays):  # type: ignore[arg-type]
-        return torch.load(str(path), "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+        return torch.load(str(path), "cpu", weights_only=True, mmap=True)
 
 
 def _hdf5(path: Path) -> Any:
@@ -239,7 +245,7 @@ def _json_lines(path: Path) -> Any:
                 "tokens": [token["token"] for token in features],
                 "layer": list(np.array(layers, dtype=np.float32).swapaxes(0, 1)),
             }
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             pass
         records.append(record)
     return records

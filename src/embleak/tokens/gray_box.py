@@ -57,7 +57,7 @@ class CalledEncoder(Encoder):
     last_layer = 0
 
     @classmethod
-    def of(cls, call: Call, tokenizer: Tokenizer, queries: int) -> "CalledEncoder":
+    def of(cls, call: Call, tokenizer: Tokenizer, queries: int) -> CalledEncoder:
         check_queries(queries, tokenizer)
         ids = tokenizer.frame(np.arange(5) + tokenizer.size // 2).tolist()
         (vectors,) = _checked(call, [ids])

@@ -168,7 +168,7 @@ def _ngram_counts(texts: Sequence[str], references: Sequence[str]) -> NDArray[np
     return np.array([[*s.counts, *s.totals, s.sys_len, s.ref_len] for s in scores])
 
 
-def _bleu(totals: NDArray[np.float64]) -> float:
+def _bleu(totals: NDArray[np.number]) -> float:
     *grams, length, reference_length = map(int, totals)
     score = BLEU.compute_bleu(
         grams[:_ORDERS], grams[_ORDERS:], length, reference_length, "none", effective_order=True

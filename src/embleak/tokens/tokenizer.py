@@ -22,7 +22,7 @@ class Passage:
     ids: Ids
     spans: NDArray[np.int32]  # (tokens, 2): where each token starts and ends in `text`
 
-    def cut(self, start: int, stop: int) -> "Passage":
+    def cut(self, start: int, stop: int) -> Passage:
         """The passage of tokens `start` to `stop`."""
         left, right = self.spans[start, 0], self.spans[stop - 1, 1]
         return Passage(self.text[left:right], self.ids[start:stop], self.spans[start:stop] - left)

@@ -26,7 +26,7 @@ class Text:
     size: int  # the number of documents, of which some may have no tokens
 
     @classmethod
-    def of(cls, documents: Iterable[Iterable[Sequence[str]]]) -> "Text":
+    def of(cls, documents: Iterable[Iterable[Sequence[str]]]) -> Text:
         """From documents, each a list of sequences, each a list of words."""
         index: dict[str, int] = {}
         ids: list[int] = []
@@ -53,24 +53,24 @@ class Text:
         order = np.argsort(-self.counts, kind="stable")
         return [self.words[word] for word in order[self.counts[order] >= min_count].tolist()]
 
-    def where(self, kept: NDArray[np.bool_] | slice) -> "Text":
+    def where(self, kept: NDArray[np.bool_] | slice) -> Text:
         """Only some tokens. Words on either side of a gap become neighbours, as in gensim."""
         return replace(
             self, ids=self.ids[kept], sequences=self.sequences[kept], documents=self.documents[kept]
         )
 
-    def over(self, words: Sequence[str], index: Mapping[str, int] | None = None) -> "Text":
+    def over(self, words: Sequence[str], index: Mapping[str, int] | None = None) -> Text:
         """Only the tokens of these words, numbered as they are. `index` is their inverse."""
         index = index or {word: row for row, word in enumerate(words)}
         ids = rows_of(self.words, index)[self.ids]
         return replace(self, words=words, ids=ids).where(ids >= 0)
 
-    def compact(self) -> "Text":
+    def compact(self) -> Text:
         """Without the words that it does not use."""
         used, ids = np.unique(self.ids, return_inverse=True)
         return replace(self, words=[self.words[word] for word in used.tolist()], ids=ids)
 
-    def select(self, documents: Indices) -> "Text":
+    def select(self, documents: Indices) -> Text:
         """These documents, in this order, numbered from 0."""
         starts = self.documents.searchsorted(np.arange(self.size + 1))
         sizes = np.diff(starts)[documents]
@@ -100,7 +100,7 @@ class Text:
         ]
         return np.concatenate(starts), np.concatenate([s + n for n, s in enumerate(starts, 1)])
 
-    def pairs(self, window: int) -> "Pairs":
+    def pairs(self, window: int) -> Pairs:
         earlier, later = self.near(window)
         first, second = self.ids[earlier], self.ids[later]
         # Sorting values is several times quicker than sorting places, so the gap rides along.

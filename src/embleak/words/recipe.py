@@ -65,7 +65,7 @@ class Recipe:
         stated = self.stated().items()
         return ", ".join(f"{name.replace('_', ' ')} {value}".lower() for name, value in stated)
 
-    def completed(self, pretrained: WordVectors | None) -> "Recipe":
+    def completed(self, pretrained: WordVectors | None) -> Recipe:
         """With every field set that the method uses, and the others None."""
         known = dict(pretrained.settings) if pretrained else {}
         method = self.method or known.get("method", "cbow")

@@ -106,4 +106,6 @@ def by_document(
         np.bincount(rows, minlength=text.size).tolist()
         for rows in (owners, owners[found], with_new)
     )
-    return list(map(DocumentScore, range(text.size), *columns, membership.round(3).tolist()))
+    return list(
+        map(DocumentScore, range(text.size), *columns, membership.round(3).tolist(), strict=True)
+    )

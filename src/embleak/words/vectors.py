@@ -52,7 +52,7 @@ class WordVectors:
     def rows(self, words: Sequence[str]) -> Indices:
         return rows_of(words, self.index)
 
-    def subset(self, rows: Indices) -> "WordVectors":
+    def subset(self, rows: Indices) -> WordVectors:
         return replace(
             self,
             words=[self.words[row] for row in rows.tolist()],

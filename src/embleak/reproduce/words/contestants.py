@@ -128,7 +128,7 @@ class Control:
         model.fit(np.pad(inputs, ((0, 2), (0, 0))).astype(float), np.append(right, [False, True]))
         return Answer(
             [model.predict_proba(clues(case, case.scored.words))[:, 1] for case in cases],
-            best_threshold(model.predict_proba(inputs)[:, 1], right, right.sum())[0],
+            best_threshold(model.predict_proba(inputs)[:, 1], right, int(right.sum()))[0],
         )
 
 
@@ -139,7 +139,7 @@ class Default:
         self._recipe, self._seed = recipe, seed
         self._fitted: dict[Stage, Attacked] = {}
 
-    def on(self, stage: Stage) -> "Attacked":
+    def on(self, stage: Stage) -> Attacked:
         if stage not in self._fitted:
             self._fitted[stage] = Attacked(stage, self._recipe, self._seed)
         return self._fitted[stage]

@@ -44,7 +44,7 @@ def truths(news: News, world: World) -> list[Truth]:
 
 
 def f1(claimed: Flags, right: Flags) -> float:
-    return float(2 * (claimed & right).sum() / max(claimed.sum() + right.sum(), 1))
+    return 2 * int((claimed & right).sum()) / max(int(claimed.sum() + right.sum()), 1)
 
 
 def curve(beliefs: Matrix, right: Flags) -> tuple[float, NDArray[np.float64]]:
@@ -69,7 +69,9 @@ def by_the_code(
         auc, rates = curve(beliefs, right)
         return [max((f1(claim, right) + f1(~claim, ~right)) / 2 for claim in claims), auc, *rates]
 
-    scores = [map(score, a.beliefs, split) for a, split in zip(answers, splits, strict=True)]
+    scores = [
+        map(score, a.beliefs, split, strict=False) for a, split in zip(answers, splits, strict=True)
+    ]
     best = np.array([max(own, key=lambda found: found[0]) for own in zip(*scores, strict=True)])
     means = {"macro_f1": stats.mean(best[:, 0], seed), "auc": stats.mean(best[:, 1], seed)}
     return {name: e.numbers for name, e in means.items()}, best[:, 2:].mean(axis=0).tolist()

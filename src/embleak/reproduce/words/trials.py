@@ -142,7 +142,9 @@ class Arena:
         if isinstance(contestant, Default):
             attacked = contestant.on(stage)
             judge = membership.by_the_default_attack(stage, attacked)
-            fragments = list(map(reconstruction.from_phrases, attacked.phrases(), self.targets))
+            fragments = list(
+                map(reconstruction.from_phrases, attacked.phrases(), self.targets, strict=True)
+            )
         else:
             judge = membership.by_hamming_distance(stage, answer)
             fragments = [reconstruction.expand(c, n, expanding) for n, c in enumerate(stage.cases)]

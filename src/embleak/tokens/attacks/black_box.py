@@ -40,7 +40,7 @@ class BlackBox:
     @classmethod
     def fit(
         cls, texts: Sequence[str], vectors: Sequence[Tensor], seed: int, device: torch.device
-    ) -> "BlackBox":
+    ) -> BlackBox:
         units, frame = _units_and_frame(texts, vectors)
         rows = [v[frame[0] : len(v) - frame[1]] for v in vectors]
         sizes = _piece_counts(units, rows)

@@ -36,7 +36,7 @@ class Classify:
     training: Training
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "Classify":
+    def fit(cls, attacker: Attacker) -> Classify:
         encoder, tokenizer = attacker.encoder, attacker.encoder.tokenizer
 
         def make() -> nn.Module:

@@ -144,7 +144,7 @@ class Seq2Seq:
     training: Training
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "Seq2Seq":
+    def fit(cls, attacker: Attacker) -> Seq2Seq:
         encoder, pairs = attacker.encoder, Pairs(attacker)
         size = SMALL if attacker.effort.small else FULL
         # Whether capitals change the vectors shows in any two pairs that differ in them.

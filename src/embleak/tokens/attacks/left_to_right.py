@@ -56,7 +56,7 @@ class LeftToRight:
     verifier: Verifier
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "LeftToRight":
+    def fit(cls, attacker: Attacker) -> LeftToRight:
         return cls(Readout.fit(attacker), calibrated_verifier(attacker))
 
     def __call__(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:

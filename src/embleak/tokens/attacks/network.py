@@ -58,7 +58,7 @@ class Network(nn.Module):
         self.table = functional.normalize(rows, dim=1)
         self._product = frozen_linear(self.table, self.prior)
 
-    def ready(self) -> "Network":
+    def ready(self) -> Network:
         self.tie()
         freeze(self)
         return self

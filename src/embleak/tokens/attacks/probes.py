@@ -41,14 +41,14 @@ class Prober:
     appends: bool  # False where the model has no position ids: each variant is encoded whole
 
     @classmethod
-    def fit(cls, encoder: Encoder) -> "Prober":
+    def fit(cls, encoder: Encoder) -> Prober:
         """Find out by experiment whether probes work: one that changes nothing must be exact."""
         ids = encoder.tokenizer.frame(np.arange(5) + encoder.tokenizer.size // 2)
         (expected,) = encoder.encode([ids])
         prober = cls(encoder, appends=True)
         try:
             (found,) = prober._append([Trial(ids, np.arange(len(ids)), ids)], rough=False)
-        except (TypeError, ValueError, RuntimeError, IndexError):
+        except TypeError, ValueError, RuntimeError, IndexError:
             return cls(encoder, appends=False)
         return cls(encoder, appends=bool(residuals(expected, found).max() < 1e-3))
 

@@ -35,7 +35,7 @@ class Readout:
     network: Network
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "Readout":
+    def fit(cls, attacker: Attacker) -> Readout:
         return cls(attacker.encoder, fitted_networks(attacker)[0])
 
     def read(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Ids]:

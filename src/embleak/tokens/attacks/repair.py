@@ -74,7 +74,7 @@ class Repair:
     verifier: Verifier
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "Repair":
+    def fit(cls, attacker: Attacker) -> Repair:
         return cls(
             Readout.fit(attacker), Prober.fit(attacker.encoder), calibrated_verifier(attacker)
         )

@@ -8,7 +8,6 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -94,10 +93,7 @@ class _State:
     stale_epochs: float = 0
 
 
-Model = TypeVar("Model", bound=nn.Module)
-
-
-def teach(
+def teach[Model: nn.Module](
     name: str,
     make: Callable[[], Model],
     predict: Callable[[Model, Batch], tuple[Tensor, Tensor]],

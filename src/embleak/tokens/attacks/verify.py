@@ -65,7 +65,7 @@ def verified(fit: Callable[[Attacker], Reader]) -> Callable[[Attacker], Attack]:
         def attack(vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
             guesses = reader.read(vectors, lambda tokens: advance(tokens / 2))
             encoded = attacker.encoder.encode(guesses, advance=lambda tokens: advance(tokens / 2))
-            return list(map(verifier.judge, guesses, vectors, encoded))
+            return list(map(verifier.judge, guesses, vectors, encoded, strict=False))
 
         return attack
 

@@ -53,7 +53,7 @@ class WholeWords:
     seen: dict[int, set[Word]]  # public words, by their first piece
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "WholeWords":
+    def fit(cls, attacker: Attacker) -> WholeWords:
         seen: dict[int, set[Word]] = defaultdict(set)
         encoder, tokenizer = attacker.encoder, attacker.encoder.tokenizer
         if attacker.pooling != "none":

@@ -92,7 +92,7 @@ class Membership:
     @classmethod
     def fit(
         cls, attacker: Attacker, shadows: Sequence[Shadow], guesses: Sequence[Guess]
-    ) -> "Membership":
+    ) -> Membership:
         """The guesses must be at shadows that their attack was not fitted on."""
         rng, count = np.random.default_rng(attacker.seed), _MOST_DOCUMENTS // len(shadows)
         groups = [

@@ -117,7 +117,7 @@ class Phrases:
     @classmethod
     def fit(
         cls, attacker: Attacker, shadows: Sequence[Shadow], guesses: Sequence[Guess]
-    ) -> "Phrases":
+    ) -> Phrases:
         """The guesses must be at shadows that their attack was not fitted on."""
         pairs = list(zip(shadows, guesses, strict=True))
         runs = [_Runs(shadow.movement, guess, attacker.reference) for shadow, guess in pairs]

@@ -74,7 +74,7 @@ class _Search:
             self.inputs = graph.inputs()
             self._unexplained = graph.unexplained()
 
-    def judge(self, network: "_Network") -> None:
+    def judge(self, network: _Network) -> None:
         if len(self.keys):
             self.beliefs = network(self.inputs)
             del self.inputs
@@ -104,8 +104,8 @@ class _Network:
 
     @classmethod
     def fit(
-        cls, last: "_Network | None", inputs: Matrix, answers: Matrix, weights: Matrix, seed: int
-    ) -> "_Network":
+        cls, last: _Network | None, inputs: Matrix, answers: Matrix, weights: Matrix, seed: int
+    ) -> _Network:
         """Each round's network starts from the last one's."""
         if last is None:
             state = np.random.RandomState(seed % 2**32)
@@ -132,7 +132,7 @@ class Refine:
     missed: float  # scales the screen's probability for a pair that was left out
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "Refine":
+    def fit(cls, attacker: Attacker) -> Refine:
         shadows, seed = attacker.shadows, attacker.seed
         truths = [shadow.pairs for shadow in shadows]
         density = sum(len(t.keys) for t in truths) / sum(len(s.movement) for s in shadows)

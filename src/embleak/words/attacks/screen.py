@@ -27,7 +27,7 @@ class Screen:
     bias: float
 
     @classmethod
-    def fit(cls, clues: Sequence[Clues], truths: Sequence[Pairs], seed: int) -> "Screen":
+    def fit(cls, clues: Sequence[Clues], truths: Sequence[Pairs], seed: int) -> Screen:
         rng, count = np.random.default_rng(seed), _EXAMPLES // len(clues)
         rows, labels, chances = [], [], []
         for clue, truth in zip(clues, truths, strict=True):

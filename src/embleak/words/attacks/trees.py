@@ -26,7 +26,7 @@ class Trees:
         most: int,
         rng: np.random.Generator,
         **shape: Any,
-    ) -> "Trees":
+    ) -> Trees:
         """Weights would undo the sampling too, but scikit-learn bins weighted data slowly."""
         classes = [np.flatnonzero(answers), np.flatnonzero(~answers)]
         true, false = (rng.permutation(rows)[:most] for rows in classes)

@@ -26,7 +26,7 @@ class WordList:
     table: Matrix  # by the public counts of a pair, its rarer word and its commoner word
 
     @classmethod
-    def fit(cls, attacker: Attacker) -> "WordList":
+    def fit(cls, attacker: Attacker) -> WordList:
         rng, count = np.random.default_rng(attacker.seed), _EXAMPLES // len(attacker.shadows)
         true, false, share = [], [], np.zeros(2)
         for shadow in attacker.shadows:
@@ -46,7 +46,7 @@ class WordList:
     def __call__(self, movements: Sequence[Movement]) -> list[Guess]:
         return [self._guess(_Counts(movement, self.attacker)) for movement in movements]
 
-    def _guess(self, counts: "_Counts") -> Guess:
+    def _guess(self, counts: _Counts) -> Guess:
         order = np.argsort(-counts.text.counts)
         ranks = np.indices((min(_COMMONEST, len(order)), len(order))).reshape(2, -1)
         first, second = order[ranks[:, ranks[0] < ranks[1]]]

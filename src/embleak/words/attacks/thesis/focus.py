@@ -32,7 +32,7 @@ class Example:
     path: Matrix | None = None  # (words, PATH_STEPS, dim)
 
     @classmethod
-    def of(cls, movement: Movement, text: Text, target: str, window: int) -> "Example":
+    def of(cls, movement: Movement, text: Text, target: str, window: int) -> Example:
         pairs = text.over(movement.words, movement.index).pairs(window)
         keys = pair_keys(np.flatnonzero(~movement.new), movement.index.get(target, len(movement)))
         return cls(shared(movement), look_up(keys, pairs.keys, pairs.gaps))

@@ -32,7 +32,7 @@ class PerWord:
     threshold: float
 
     @classmethod
-    def fit(cls, name: str, attacker: Attacker) -> "PerWord":
+    def fit(cls, name: str, attacker: Attacker) -> PerWord:
         laboratory, window = attacker.laboratory, attacker.recipe.window
         assert laboratory and window
         if attacker.pretrained is None:
