@@ -132,7 +132,13 @@ def test_a_causal_model_is_verified_left_to_right(small, sentences, monkeypatch)
     tokenizer = small[0].tokenizer
     torch.manual_seed(0)
     config = transformers.GPT2Config(
-        vocab_size=len(tokenizer), n_embd=64, n_layer=2, n_head=2, initializer_range=0.03
+        vocab_size=len(tokenizer),
+        n_embd=64,
+        n_layer=2,
+        n_head=2,
+        initializer_range=0.06,
+        bos_token_id=0,
+        eos_token_id=0,
     )
     encoder = tokens.load_encoder((transformers.GPT2Model(config), tokenizer), device="cpu")
     assert left_to_right.is_causal(encoder)

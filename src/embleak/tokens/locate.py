@@ -17,8 +17,8 @@ from embleak.tokens.tokenizer import Ids, Passage, Tokenizer
 
 # A stretch of text is a guess's original if at least this share of its tokens agree.
 _LEAST_AGREEMENT = 0.5
-# Or if this share agree in place, and that share once the two are aligned.
-_LEAST_IN_STEP, _LEAST_ALIGNED = 0.1, 0.6
+# Or if this share agree once the two are aligned, within so many tokens and a tenth of the length.
+_LEAST_ALIGNED, _SLACK = 0.6, 4
 # Places compared for one guess. They come from its rarest pairs of tokens.
 _MOST_PLACES = 2000
 
@@ -33,7 +33,7 @@ def locate(
     index = _Index(corpus, tokenizer)
     originals = []
     with progress.step("Finding the sequences in the text", len(guesses)) as advance:
-        for guess, length in zip(guesses, lengths or [len(g.ids) for g in guesses], strict=True):
+        for guess, length in zip(guesses, lengths or [None] * len(guesses), strict=True):
             originals.append(index.find(guess, length))
             advance(1)
     return originals
@@ -59,22 +59,30 @@ class _Index:
         # Releases mostly follow the text's order, which decides between repeats of a sentence.
         self._cursor = 0
 
-    def find(self, guess: Guess, length: int) -> Original | None:
+    def find(self, guess: Guess, length: int | None) -> Original | None:
         ids = self._tokenizer.text_tokens(guess.ids)
-        length += len(ids) - len(guess.ids)
-        if not len(ids) or length <= 0:
+        size = len(ids) if length is None else length + len(ids) - len(guess.ids)
+        if not len(ids) or size <= 0:
             return None
-        ids = np.resize(ids, length)
-        start, share = self._align(ids)
+        start, share = self._align(np.resize(ids, size))
         # A verified guess has no errors, so a stretch that is merely like it is another text.
-        if share >= (1 if guess.verified else _LEAST_AGREEMENT):
-            return self._original(start, start + len(ids))
-        # A piece too many or too few puts the rest out of step.
-        if not guess.verified and share > _LEAST_IN_STEP:
-            stretch = self._stream[start : start + len(ids)]
-            if agreement(ids, stretch, -1)[1].mean() >= _LEAST_ALIGNED:
-                return self._original(start, start + len(ids))
+        if share == 1 or (not guess.verified and length and share >= _LEAST_AGREEMENT):
+            return self._original(start, start + size)
+        if not guess.verified and (found := self._out_of_step(ids, start, length and size)):
+            return found
         return self._by_letters(ids) if guess.verified or guess.close else None
+
+    def _out_of_step(self, ids: Ids, near: int, size: int | None) -> Original | None:
+        """A piece too many or too few puts the rest of a guess out of step with its original."""
+        slack = _SLACK + len(ids) // 10
+        left = max(near - slack, 0)
+        own, true = agreement(ids, self._stream[left : near + len(ids) + slack], -1)
+        if own.mean() < _LEAST_ALIGNED:
+            return None
+        (own_at,), (true_at,) = own.nonzero(), true.nonzero()
+        start = max(int(left + true_at[0] - own_at[0]), 0)
+        stop = start + size if size else int(left + true_at[-1] + len(ids) - own_at[-1])
+        return self._original(start, min(stop, len(self._stream)))
 
     def _by_letters(self, ids: Ids) -> Original | None:
         """A sure guess whose letters are in the text is its own original."""

@@ -84,7 +84,7 @@ def best_fits(release: Release, specimens: Specimens) -> Iterator[tuple[Fit, lis
             sample, count = _sample(vectors), min(len(vectors), _SAMPLED_SEQUENCES)
             # The first vector is unlike the rest, and padding comes last.
             inside = [r[len(r) > 1 :][: max(_SAMPLED_VECTORS // count, 8)] for r in sample]
-            yield specimens.fits(torch.cat(inside).float())[0], vectors
+            yield specimens.fit(torch.cat(inside).float()), vectors
 
 
 def _sample(vectors: Sequence[Tensor]) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """Tell special tokens, padding and pieces of words from each other, by their vectors alone."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -17,9 +18,9 @@ _SUREST = 8
 # A vector whose spread is this far from 1 did not come straight out of a layer norm.
 _POOLED_SPREAD = 0.03
 _FEWEST_POOLED_SHARE = 0.005
-# Words of several pieces that must be seen, and the most later pieces for each, to say that only
-# first pieces were kept.
-_FEWEST_HEADS, _MOST_TAILS = 20, 0.5
+# Sure first pieces that must be seen, and the highest chance that a later piece follows them, to
+# say that only first pieces were kept. That chance is about 0.7 with all pieces, and 0.01 without.
+_SURE, _FEWEST_HEADS, _MOST_TAILS = 0.7, 8, 0.2
 
 
 class Roles:
@@ -66,7 +67,8 @@ class Roles:
 
     def without_padding(self, vectors: Sequence[Tensor]) -> list[Tensor]:
         lasts = self(torch.stack([rows[-1] for rows in vectors])).argmax(dim=1)
-        if (lasts == PADDING).float().mean() < 0.2:
+        alike = sum(len(one) == len(other) for one, other in pairwise(vectors))
+        if (lasts == PADDING).float().mean() < 0.2 or alike < 0.4 * (len(vectors) - 1):
             return list(vectors)
         return [rows[: self._length(rows)] for rows in vectors]
 
@@ -75,6 +77,8 @@ class Roles:
         chances = self(vectors)
         text = 1 - chances[:, SUFFIX] - chances[:, PADDING]
         closing = chances[:, SUFFIX] if len(self._tokenizer.suffix) else text
+        if closing.max() < 0.5:  # A final full stop can look like padding.
+            return len(vectors)
         logs = torch.stack([text, closing, chances[:, PADDING]]).clamp(min=0).log()
         text, closing, padding = logs.clamp(min=-_SUREST)
         return int((text.cumsum(0) - text + closing - padding.cumsum(0)).argmax()) + 1
@@ -94,6 +98,6 @@ class Roles:
             pooled = changes[changes.abs() > _POOLED_SPREAD]
             if len(pooled) > _FEWEST_POOLED_SHARE * len(changes):
                 return "sum" if pooled.median() > 0 else "mean"
-        counts = torch.bincount(self(vectors).argmax(dim=1), minlength=TAIL + 1)
-        only_heads = counts[HEAD] >= _FEWEST_HEADS and counts[TAIL] < _MOST_TAILS * counts[HEAD]
-        return "first" if only_heads else "none"
+        chances = self(vectors)
+        tails = chances[1:, TAIL][chances[:-1, HEAD] > _SURE]
+        return "first" if len(tails) >= _FEWEST_HEADS and tails.mean() < _MOST_TAILS else "none"

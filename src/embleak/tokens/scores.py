@@ -21,6 +21,8 @@ RISK_MEASURES = ("exact_sequences", "token_accuracy", "rare_words")
 # With fewer documents than this, resampling them says little, and sequences are resampled.
 _ENOUGH_DOCUMENTS = 20
 _ORDERS = 4
+# Sequences of equal length are out of step if alignment finds more than this many further tokens.
+_OUT_OF_STEP = 3
 
 
 @dataclass(frozen=True)
@@ -146,15 +148,18 @@ class Scorer:
 
 
 def agreement(guess: Ids, true: Ids, unknown: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which tokens of each are right: by position, or by alignment if their lengths differ."""
-    if len(guess) == len(true):
-        right = (guess == true) & (true != unknown)
+    """Which tokens of each are right: by position, or by alignment if they are out of step."""
+    right = (guess == true) & (true != unknown) if len(guess) == len(true) else None
+    if right is not None and (~right).sum() <= _OUT_OF_STEP:
         return right, right
     in_guess, in_true = np.zeros(len(guess), dtype=bool), np.zeros(len(true), dtype=bool)
     matcher = SequenceMatcher(None, guess.tolist(), true.tolist(), autojunk=False)
     for start, true_start, size in matcher.get_matching_blocks():
         in_guess[start : start + size] = in_true[true_start : true_start + size] = True
-    return in_guess & (guess != unknown), in_true & (true != unknown)
+    in_guess, in_true = in_guess & (guess != unknown), in_true & (true != unknown)
+    if right is not None and in_true.sum() <= right.sum() + _OUT_OF_STEP:
+        return right, right
+    return in_guess, in_true
 
 
 def _overlap(wanted: Iterable[str], found: Iterable[str]) -> int:

@@ -27,6 +27,9 @@ _ROUNDING_MARGIN = 5
 # those do from each other.
 _MOST_DISTANCE = 1.35
 _MOST_SUMMED = 4
+# In nats for each vector. Adding a small layer to a large one changes little.
+_SUM_COST = 1.0
+_SHRINKAGE, _SPREADS = 0.2, (0.9, 1.4)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class Specimens:
             role[: len(framed)] = [*ends[0], *parts, *ends[1]]
         self.encoder, self.roles = encoder, roles
         self._layers = encoder.all_layers(torch.from_numpy(ids), torch.from_numpy(roles != PADDING))
-        self._in_text = torch.from_numpy((roles >= WORD) & (np.arange(width) > 0))
+        in_text = torch.from_numpy((roles >= WORD) & (np.arange(width) > 0))
+        self._texts = [layer[in_text] for layer in self._layers]
         self._norms = [
             module
             for module in encoder.model.modules()
@@ -74,28 +78,42 @@ class Specimens:
 
     def norm(self, encoder: Encoder) -> nn.Module | None:
         """The layer norm that those vectors come straight out of."""
-        public = self.vectors(encoder)[self._in_text][:64]
+        public = self._public(encoder)[:64]
         best = min(self._norms, key=lambda norm: _defect(public, norm), default=None)
         return best if best is not None and _defect(public, best) < _OWN_DEFECT else None
 
-    def fits(self, vectors: Tensor) -> list[Fit]:
-        """Best first. vectors: (tokens, dim), from inside their sequences."""
+    def fit(self, vectors: Tensor) -> Fit:
+        """vectors: (tokens, dim), from inside their sequences."""
         # Vectors computed in 16 bits are often saved in 32.
         types = (torch.bfloat16, torch.float16, torch.float32)
         precision = next(dtype for dtype in types if (vectors.to(dtype) == vectors).all())
         last = self.encoder.last_layer
-        choices = [(layer, 1, False) for layer in range(last + 1)]
-        counts = {*range(2, min(_MOST_SUMMED, last + 1) + 1), last, last + 1} - {0, 1}
-        choices += [(last, count, mean) for count in counts for mean in (False, True)]
-        found = []
-        for layer, summed, mean in choices:
-            encoder = replace(self.encoder, layer=layer, summed=summed, averaged=mean)
-            public, defect, proven = self.vectors(encoder)[self._in_text], None, False
+        choices = [
+            replace(self.encoder, layer=n, summed=1, averaged=False) for n in range(last + 1)
+        ]
+        defects, proven = {}, []
+        for layer, encoder in enumerate(choices):
             if (norm := self.norm(encoder)) is not None:
-                allowed = _ROUNDING_MARGIN * _defect(public.to(precision), norm)
-                proven = (defect := _defect(vectors, norm)) < max(_EXACT_DEFECT, allowed)
-            found.append(Fit(encoder, _distance(vectors, public), defect, proven))
-        return sorted(found, key=lambda fit: (not fit.proven, fit.distance))
+                own = _defect(self._public(encoder).to(precision), norm)
+                defects[encoder.key] = defect = _defect(vectors, norm)
+                if defect < max(_EXACT_DEFECT, _ROUNDING_MARGIN * own):
+                    proven.append((defect, layer))
+        if proven:
+            best = choices[min(proven)[1]]
+        else:
+            counts = sorted({*range(2, min(_MOST_SUMMED, last + 1) + 1), last, last + 1} - {0, 1})
+            choices += [
+                replace(choices[-1], summed=n, averaged=a) for n in counts for a in (False, True)
+            ]
+            best = min(
+                choices,
+                key=lambda e: _surprise(vectors, self._public(e)) + _SUM_COST * (e.summed > 1),
+            )
+        distance = _distance(vectors, self._public(best))
+        return Fit(best, distance, defects.get(best.key), bool(proven))
+
+    def _public(self, encoder: Encoder) -> Tensor:
+        return encoder.combine(self._texts)
 
 
 def sizes(vectors: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
@@ -109,6 +127,17 @@ def sizes(vectors: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
 def _defect(vectors: Tensor, norm: nn.Module) -> float:
     means, spreads = sizes(vectors, norm)
     return float((means.abs() + (spreads - 1).abs()).quantile(0.3).nan_to_num(1e9))
+
+
+def _surprise(vectors: Tensor, public: Tensor) -> float:
+    """Minus the log-likelihood, up to a constant, under a Gaussian like the public vectors."""
+    scatter = torch.cov(public.T).double()
+    root = torch.linalg.cholesky(scatter.lerp((scatter.diag() + 1e-9).diag(), _SHRINKAGE))
+    rows = (vectors - public.mean(0)).double().T
+    squares = torch.linalg.solve_triangular(root, rows, upper=False).square().sum(0)
+    # The spread is fitted too, since other text always lies farther out.
+    spread = (squares.median() / len(root)).clamp(*_SPREADS)
+    return float(squares.median() / spread / 2 + (root.diag() * spread.sqrt()).log().sum())
 
 
 def _distance(vectors: Tensor, public: Tensor) -> float:
