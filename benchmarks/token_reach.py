@@ -10,26 +10,29 @@ import argparse
 import random
 import time
 from difflib import SequenceMatcher
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 import transformers
 from token_audit import held_out_documents
 
-from embleak import tokens
+from embleak import progress, tokens
 from embleak.devices import choose_device
 from embleak.text import split
 from embleak.text.corpus import read_corpus
 from embleak.tokens import fingerprint
+from embleak.tokens.attacker import read_public
+from embleak.tokens.specimens import Specimens
 
 BERT, MULTILINGUAL = "google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"
 # The book that is tested, and those that are the attacker's.
 LANGUAGES = {"German": ("5323", ("12108", "22367")), "French": ("14155", ("800",))}
 
 
-@cache
+@lru_cache(1)
 def plain(name):
     model = transformers.AutoModel.from_pretrained(name)
     model = model.get_encoder() if model.config.is_encoder_decoder else model
@@ -59,13 +62,19 @@ def sentences_of(documents):
 
 
 def row(case, name, texts, release, **options):
-    """The time covers the set-up, unless that is in the cache."""
-    tokenizer = tokens.load_encoder(name).tokenizer
-    start = time.perf_counter()
+    """The set-up's time is all that comes before the first sequence is attacked."""
+    tokenizer, times = tokens.load_encoder(name).tokenizer, [time.perf_counter()]
+    step = progress.step
+
+    def timed_step(description, total):
+        times.extend([time.perf_counter()] * (description == "Recovering the text"))
+        return step(description, total)
+
     if "pairs" not in options:
         options.setdefault("encoder", name)
-    found = tokens.invert(release, **options).sequences
-    seconds = time.perf_counter() - start
+    with patch.object(progress, "step", timed_step):
+        found = tokens.invert(release, **options).sequences
+    setup, attack = np.diff([*times, time.perf_counter()])
     got, true = (tokenizer.normalise(t) for t in ([one.text for one in found], texts))
     if found[0].token_ids is not None:
         got = [one.text for one in found]
@@ -76,7 +85,7 @@ def row(case, name, texts, release, **options):
     words = [[text.split() for text in texts] for texts in (got, true)]
     print(
         f"| {case} | {np.mean(exact):.3f} | {accuracy(*ids):.4f} | {accuracy(*words):.4f} "
-        f"| {wrongly} | {seconds:.0f} s |",
+        f"| {wrongly} | {setup:.0f} s | {sum(map(len, release)) / attack:.0f} |",
         flush=True,
     )
 
@@ -92,6 +101,7 @@ def cases(options):
     texts, others = everything[: options.sample], everything[options.sample :]
 
     def simple(name, texts=texts, layer=-1, join=None, **more):
+        more["setup"] = options.setup
         return lambda case: row(case, name, texts, owners_script(name, texts, layer, join), **more)
 
     def windows(case):
@@ -127,15 +137,29 @@ def cases(options):
 
 
 def identify(texts):
-    models = dict(fingerprint.COMMON_MODELS)
-    for name in models:
-        for layer in (plain(name)[1].config.num_hidden_layers // 2, -1):
-            release = owners_script(name, texts, layer)
-            clues = tokens.identify(release, download=True)
-            del fingerprint.COMMON_MODELS[name]
-            without = tokens.identify(release, download=True)
-            fingerprint.COMMON_MODELS = dict(models)
-            print(f"{name}, layer {layer}: {clues} Left out: {without}", flush=True)
+    """Each model's middle and last layer, against every model, with and without the true one."""
+    releases = {}
+    for name in fingerprint.COMMON_MODELS:
+        last = plain(name)[1].config.num_hidden_layers
+        for layer in (last // 2, last):
+            releases[name, layer] = tokens.read_release(owners_script(name, texts, layer))
+    plain.cache_clear()
+    public, fits = read_public(None, None, None).sentences, {key: [] for key in releases}
+    for name in fingerprint.COMMON_MODELS:
+        specimens = Specimens(tokens.load_encoder(name), public)
+        for key, release in releases.items():
+            if release.dim % specimens.encoder.dim == 0:
+                fits[key].append(fingerprint.best_fit(release, specimens))
+
+    def answer(found):
+        best = min(found, key=fingerprint.rank, default=None)
+        if not (best and best.possible):
+            return "none of these"
+        return f"{best.encoder.name}, {best.encoder.layers}, {best.verdict} ({best.distance:.2f})"
+
+    for (name, layer), found in fits.items():
+        others = [fit for fit in found if fit.encoder.name != name]
+        print(f"| {name}, layer {layer} | {answer(found)} | {answer(others)} |")
 
 
 def main():
@@ -143,10 +167,15 @@ def main():
     parser.add_argument("novels", help="a folder of .txt books")
     parser.add_argument("--other-languages", type=Path, help="a folder of Gutenberg books")
     parser.add_argument("--sample", type=int, default=500)
+    parser.add_argument("--setup", default="full")
     parser.add_argument("--only", nargs="+")
     options = parser.parse_args()
     known = cases(options)
-    print("| case | exact | tokens | words | wrongly verified | time |\n" + "| --- " * 6 + "|")
+    print(
+        "| case | exact | tokens | words | wrongly verified | set-up | vectors a second |\n"
+        + "| --- " * 7
+        + "|"
+    )
     for case in options.only or known:
         known[case](case)
 

@@ -141,6 +141,14 @@ LAYOUTS = {
         table(sentence=np.repeat(range(12), LENGTHS), vector=FLAT.tolist(), t=np.hstack(WORDS)),
         ["token strings"],
     ),
+    "Parquet, labels": (
+        table(
+            sentence=np.repeat(range(12), LENGTHS),
+            v=FLAT.tolist(),
+            sentence_name=np.repeat([f"s{n}" for n in range(12)], LENGTHS),
+        ),
+        [],
+    ),
     "folder, one each": (folder({f"s{n}.npy": npy(r) for n, r in enumerate(ROWS)}), []),
     "folder, shards": (folder({"p10.npz": npz(*ROWS[7:]), "p9.npz": npz(*ROWS[:7])}), []),
     "folder, side files": (
@@ -190,6 +198,7 @@ def test_a_header_that_promises_too_much_is_refused(tmp_path):
         archive.write(tmp_path / "a.npy", "a.npy")
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("0", shape["shape"], "f4", chunks=(1, 8, 768))
+    torch.save(torch.ones(1).expand(shape["shape"]), tmp_path / "a.pt")
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match="promises"):
             tokens.read_release(path)

@@ -1,45 +1,34 @@
 """`tokens audit`: make or take a release, attack it, and score the result against the text."""
 
-import random
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
-
-from torch import Tensor
 
 from embleak import __version__
 from embleak.errors import InputError
 from embleak.files import PathLike, check_output
 from embleak.options import AUDIT_FILES, QUERIES, SAMPLE, Pooling, Setup, Split
-from embleak.progress import timed
 from embleak.stats import Risk
 from embleak.text.corpus import TextSource, read_corpus
 from embleak.text.overlap import refuse_shared_text
-from embleak.tokens import evidence, threats, validity
-from embleak.tokens.attacker import PublicText, make_attacker, read_public
-from embleak.tokens.attacks import find_attack, run_attack
-from embleak.tokens.attacks.base import Attack
-from embleak.tokens.encoder import Encoder
-from embleak.tokens.encoding import encode_originals
+from embleak.tokens import evidence, threats
+from embleak.tokens.attacker import make_attacker, read_public
+from embleak.tokens.attacks import find_attack
 from embleak.tokens.form import Form
-from embleak.tokens.formats import ReleaseSource, read_release, release_files, telling_of
+from embleak.tokens.formats import ReleaseSource, read_release, release_files
 from embleak.tokens.gray_box import GrayBox, check_queries
+from embleak.tokens.judging import Judge
 from embleak.tokens.loading import EncoderSource, load_encoder
-from embleak.tokens.locate import locate
-from embleak.tokens.originals import Original, cut_into_sequences
 from embleak.tokens.release import type_name
 from embleak.tokens.results import (
     Audit,
-    Coverage,
     Evidence,
     Findings,
     Method,
-    Outcome,
-    PositiveControl,
 )
-from embleak.tokens.scores import RISK_MEASURES, Attempt, Scorer, Scores
 from embleak.tokens.source import Named, settle
+from embleak.tokens.subject import sampled, simulated
 
 
 def audit(
@@ -97,53 +86,18 @@ def audit(
     if "gray" in kinds:
         check_queries(queries, tokenizer)
 
-    seconds: dict[str, float] = {}
-    known: list[Original] | None = None
     if supplied is None:
-        everything = cut_into_sequences(corpus, tokenizer)
-        total, chosen = len(everything), _draw(range(len(everything)), sample, seed)
-        known = [everything[index] for index in chosen]
-        with timed(seconds, "encode"):
-            vectors = _encode(known, model, form, "Encoding the text")
+        subject = simulated(corpus, model, form, sample, seed)
     else:
-        # A blank line leaves a sequence of special tokens alone, with nothing to recover.
-        blank = len(tokenizer.frame_tokens)
-        with_text = [index for index, rows in enumerate(found.vectors) if len(rows) > blank]
-        total, chosen = len(with_text), _draw(with_text, sample, seed)
-        vectors = [found.vectors[index] for index in chosen]
-    scorer, seen = Scorer(knowledge.public, tokenizer, seed), set(knowledge.public)
-
-    def play(kind: str) -> _Played:
-        own = dict(seconds)
-        with timed(own, "setup"):
-            fitted = threats.fit_kind(kind, attack, knowledge, form, setup, queries)
-        with timed(own, "attack"):
-            guesses = run_attack(fitted, vectors, "Recovering the text")
-        lengths = [len(rows) for rows in vectors] if form.pooling == "none" else None
-        originals = known or locate(guesses, lengths, corpus, tokenizer)
-        attempts = list(map(Attempt, chosen, guesses, originals, strict=False))
-        if supplied is not None:
-            with telling_of(supplied.clear):
-                validity.refuse_foreign_text(attempts, supplied.name)
-        scored = [a for a in attempts if a.original is not None or not a.guess.verified]
-        scores = scorer(scored)
-        control = _positive_control(fitted, model, form, public_text, scorer)
-        coverage = Coverage(
-            documents=len(corpus.documents),
-            sequences=total,
-            attacked=len(attempts),
-            tokens_attacked=sum(attempt.length(tokenizer) for attempt in attempts),
-            verified=sum(guess.verified for guess in guesses),
-            not_in_text=len(attempts) - len(scored),
-            unmatched=sum(attempt.original is None for attempt in scored),
-            also_public=sum(o is not None and o.passage.text in seen for o in originals),
+        subject = sampled(found, sample, seed)
+    judge = Judge(corpus, subject, supplied, model, form, public_text, seed)
+    played = {
+        kind: judge(
+            partial(threats.fit_kind, kind, attack, knowledge, form, setup, queries),
+            can_verify=kind != "black",
         )
-        cause = validity.why_inconclusive(scores, control, coverage, can_verify=kind != "black")
-        measures = {name: m.attack for name, m in scores.measures.items() if name in RISK_MEASURES}
-        outcome = Outcome(None if cause else scores.risk, cause, measures)
-        return _Played(outcome, scores, control, coverage, attempts, own)
-
-    played = {kind: play(kind) for kind in kinds}
+        for kind in kinds
+    }
     strongest = max(played, key=lambda kind: played[kind].scores.risk.value)
     method = Method(
         versions={"embleak": __version__} | {p: version(p) for p in ("torch", "transformers")},
@@ -167,61 +121,24 @@ def audit(
         setup_tokens=knowledge.setup_tokens,
         seed=seed,
         release="simulated" if supplied is None else "supplied",
-        number_type=type_name(vectors[0].dtype),
+        number_type=type_name(subject.vectors[0].dtype),
         split=split if supplied is None else None,
     )
-    outcome, scores, control, coverage, attempts, seconds = played[strongest]
-    clear = list(supplied.clear.values()) if supplied else []
-    if any(part.whole for part in clear):
-        outcome = Outcome(Risk(1.0, 1.0, 1.0, "in_the_clear"), None, outcome.measures)
-    outcomes = {kind: run.outcome for kind, run in played.items()}
-    result = Audit(
-        Findings(
-            outcome.risk,
-            outcome.inconclusive,
-            scores,
-            control,
-            coverage,
-            method,
-            seconds,
-            outcomes,
-            clear,
-        ),
-        Evidence([doc.name for doc in corpus.documents], evidence.compare(attempts, tokenizer)),
+    best, clear = played[strongest], list(supplied.clear.values()) if supplied else []
+    is_clear = any(part.whole for part in clear)
+    findings = Findings(
+        risk=Risk(1.0, 1.0, 1.0, "in_the_clear") if is_clear else best.outcome.risk,
+        inconclusive=None if is_clear else best.outcome.inconclusive,
+        scores=best.scores,
+        positive_control=best.control,
+        coverage=best.coverage,
+        method=method,
+        seconds=best.seconds,
+        attackers={kind: judged.outcome for kind, judged in played.items()},
+        in_the_clear=clear,
     )
+    names = [document.name for document in corpus.documents]
+    result = Audit(findings, Evidence(names, evidence.compare(best.attempts, tokenizer)))
     if output is not None:
         result.save(output)
     return result
-
-
-class _Played(NamedTuple):
-    outcome: Outcome
-    scores: Scores
-    control: PositiveControl
-    coverage: Coverage
-    attempts: list[Attempt]
-    seconds: dict[str, float]
-
-
-def _encode(originals: Sequence[Original], encoder: Encoder, form: Form, step: str) -> list[Tensor]:
-    tokenizer, vectors = encoder.tokenizer, encode_originals(originals, encoder, step).vectors
-    pairs = zip(originals, vectors, strict=True)
-    return [form.imitate(tokenizer.frame(o.passage.ids), rows, tokenizer) for o, rows in pairs]
-
-
-def _draw(indices: Sequence[int], sample: int | None, seed: int) -> list[int]:
-    return sorted(random.Random(seed).sample(indices, min(sample or len(indices), len(indices))))
-
-
-def _positive_control(
-    attack: Attack, encoder: Encoder, form: Form, public: PublicText, scorer: Scorer
-) -> PositiveControl:
-    originals = [
-        Original(number, piece)
-        for number, passage in enumerate(encoder.tokenizer.tokenize(public.held_out))
-        for piece in encoder.tokenizer.within_limit(passage)
-    ]
-    vectors = _encode(originals, encoder, form, "Encoding known text")
-    guesses = run_attack(attack, vectors, "Checking the attack on known text")
-    scores = scorer(list(map(Attempt, range(len(guesses)), guesses, originals, strict=False)))
-    return validity.judge_positive_control(scores, len(guesses))

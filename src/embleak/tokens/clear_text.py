@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -47,9 +48,10 @@ def find_clear_text(found: Sequence[Entry], vectors: int) -> dict[str, ClearText
             clear[name] = ClearText("token ids", len(ids), 2 * len(ids) >= vectors)
     for name, texts in strings.items():
         named, prose = _TEXT.search(name.lower()), sum(len(t) for t in texts if _PROSE.search(t))
+        changes = sum(one != other for one, other in pairwise(texts))  # A label repeats.
         if 2 * prose > (characters := sum(map(len, texts))):
             clear[name] = ClearText("text", characters, characters >= vectors)
-        elif 2 * len(texts) >= vectors and (named or len(set(texts)) > len(texts) ** 0.6):
+        elif 2 * changes >= vectors and (named or len(set(texts)) > len(texts) ** 0.6):
             clear[name] = ClearText("token strings", len(texts), whole=True)
         elif named and not re.search(r"(id|name|izer)s?$", name.lower()) and characters >= vectors:
             clear[name] = ClearText("text", characters, whole=True)

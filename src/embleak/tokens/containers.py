@@ -24,6 +24,7 @@ Entry = tuple[tuple[str, ...], Tensor | list[str]]
 # Deflate packs no tighter than this.
 _MOST_COMPRESSION = 1100
 _DEEPEST = 12
+_SMALL = 2**24  # bytes
 _DAMAGE = (SafetensorError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 
 
@@ -86,7 +87,11 @@ def entries(value: Any, path: tuple[str, ...] = ()) -> Iterator[Entry]:
         for key, item in value.items():
             yield from entries(item, (*path, str(key)))
     elif isinstance(value, Tensor):
-        yield path, value.detach().cpu().to_dense()
+        if value.layout != torch.strided or value.is_meta:
+            raise ValueError("it has a tensor without its values")
+        # A broadcast tensor can stand for any amount of data.
+        _refuse_promise(value.nbytes, max(value.untyped_storage().nbytes(), _SMALL))
+        yield path, value.detach().cpu()
     elif isinstance(value, str | bytes):
         yield path, [_string(value)]
     elif isinstance(value, np.ndarray) and value.dtype.names:
@@ -191,12 +196,7 @@ def _hdf5(path: Path) -> Any:
         if item.external or item.is_virtual:
             raise InputError(f"{path} keeps its data in other files. Save it as one file.")
         held = min(item.id.get_storage_size(), len(mapped))
-        _refuse_promise(
-            item.nbytes,
-            held * _MOST_COMPRESSION
-            if item.dtype.kind == "f"
-            else max(held, 2**20) * _MOST_COMPRESSION,
-        )
+        _refuse_promise(item.nbytes, max(held * _MOST_COMPRESSION, _SMALL))
         if item.dtype.kind == "f" and (start := item.id.get_offset()) is not None:
             found[name] = np.ndarray(item.shape, item.dtype, mapped, start)
         else:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from embleak.devices import reduced_precision
+from embleak.tokens.kernels import frozen_linear
 from embleak.tokens.tokenizer import Ids, Tokenizer
 
 # Padded tokens in a batch. On a CPU, more than this falls out of the cache and runs slower.
@@ -67,16 +68,21 @@ class Encoder:
         table: Tensor = self.model.get_input_embeddings().weight
         return table[: self.tokenizer.size]
 
-    def nearest_tokens(self, tokens: Ids, among: Ids, count: int) -> Ids:
-        """Those with the embeddings most like each token's, itself included: (tokens, count)."""
+    def nearest_among(self, among: Ids, count: int) -> Callable[[Ids], Ids]:
+        """Finds those with the embeddings most like each token's, its own too: (tokens, count)."""
         table = self.embeddings
-        with reduced_precision(self.device):
-            rows = functional.normalize(table[among] - table.mean(0), dim=1)
-            found = [
-                ((part - table.mean(0)) @ rows.T).topk(min(count, len(among))).indices
-                for part in table[tokens].split(512)
-            ]
-        return among.take(torch.cat(found).cpu().numpy())
+        centre = table.mean(0)
+        product = frozen_linear(functional.normalize(table[among] - centre, dim=1), None)
+
+        def nearest(tokens: Ids) -> Ids:
+            with reduced_precision(self.device):
+                found = [
+                    product(part - centre).topk(min(count, len(among))).indices
+                    for part in table[tokens].split(512)
+                ]
+            return among.take(torch.cat(found).cpu().numpy())
+
+        return nearest
 
     def encode(
         self,

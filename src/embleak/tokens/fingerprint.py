@@ -90,20 +90,22 @@ def fingerprint(
             advance(1)
             if release.dim % encoder.dim:
                 continue
-            fits = (fit for fit, _ in best_fits(release, Specimens(encoder, public)))
-            fit = min(fits, key=_rank)
-            verdict = "proven" if fit.proven else "likely" if fit.possible else "ruled out"
+            fit = best_fit(release, Specimens(encoder, public))
             evidence.append(
-                Clue(encoder.name, fit.encoder.layers, fit.distance, fit.defect, verdict)
+                Clue(encoder.name, fit.encoder.layers, fit.distance, fit.defect, fit.verdict)
             )
-            best = min(fit, best or fit, key=_rank)
+            best = min(fit, best or fit, key=rank)
             if fit.proven:
                 break
     return Identification(best.encoder if best and best.possible else None, evidence, missing)
 
 
-def _rank(fit: Fit) -> tuple[bool, float]:
-    return not fit.proven, fit.distance
+def best_fit(release: Release, specimens: Specimens) -> Fit:
+    return min((fit for fit, _ in best_fits(release, specimens)), key=rank)
+
+
+def rank(fit: Fit) -> tuple[bool, bool, float]:
+    return not fit.proven, not fit.possible, fit.distance
 
 
 def _is_at_hand(name: str) -> bool:

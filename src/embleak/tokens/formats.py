@@ -25,6 +25,7 @@ from embleak.tokens.release import Origin, Release
 
 FORMAT = "embleak-tokens"
 FORMAT_VERSION = 1
+_NOT_THE_TEXT = ("readme", "licen", "config", "vocab", "merges", "tokenizer")
 
 # Also an array of any library, or lists and mappings of them.
 ReleaseSource = str | os.PathLike[str] | Release | Sequence[Any] | Mapping[str, Any] | Any
@@ -68,7 +69,7 @@ def _read_folder(folder: Path) -> Release:
     for path in sorted(files_in(folder), key=lambda path: in_order(str(path))):
         place = path.relative_to(folder).with_suffix("").parts
         if path.suffix.lower() in (".txt", ".md", ".json", ".csv", ".tsv", ".yaml", ".log"):
-            if path.stem.lower() not in ("readme", "license", "licence"):
+            if not path.name.lower().startswith(_NOT_THE_TEXT):
                 found.append((place, read_text(path, "latin-1").splitlines()))
             continue
         kind, entries = containers.read_entries(path)

@@ -33,8 +33,8 @@ def locate(
     index = _Index(corpus, tokenizer)
     originals = []
     with progress.step("Finding the sequences in the text", len(guesses)) as advance:
-        for guess, length in zip(guesses, lengths or [None] * len(guesses), strict=True):
-            originals.append(index.find(guess, length))
+        for number, guess in enumerate(guesses):
+            originals.append(index.find(guess, lengths[number] if lengths else None))
             advance(1)
     return originals
 

@@ -45,6 +45,10 @@ class Fit:
     def possible(self) -> bool:
         return self.proven or (self.defect is None and self.distance < _MOST_DISTANCE)
 
+    @property
+    def verdict(self) -> str:
+        return "proven" if self.proven else "likely" if self.possible else "ruled out"
+
 
 class Specimens:
     def __init__(self, encoder: Encoder, public: Sequence[str]) -> None:

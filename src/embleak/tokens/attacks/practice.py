@@ -5,6 +5,7 @@ An encyclopaedia has little dialogue, few kinds of punctuation and half of the v
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
@@ -37,6 +38,8 @@ _SIMILAR_SHARE = 0.5
 _NEIGHBOURS = 48
 # One sequence in this many is a run of sentences, so that every position is practised.
 _LONG_ONE_IN = 100
+# A larger vocabulary is practised only in the letters that have this share of the public text.
+_LARGE_VOCABULARY, _USUAL_SHARE = 65_000, 2e-5
 
 
 def practice_sequences(
@@ -60,7 +63,7 @@ def practice_sequences(
 def _varied_passages(
     sentences: Sequence[str], encoder: Encoder, rng: random.Random
 ) -> Iterator[Ids]:
-    tokenizer, words = encoder.tokenizer, _Words(encoder, rng)
+    tokenizer, words = encoder.tokenizer, _Words(encoder, sentences, rng)
     source = _deck(range(len(sentences)), rng)
     while True:
         texts = [restyle(sentences[next(source)], rng) for _ in range(256)]
@@ -82,11 +85,16 @@ def _varied_passages(
 class _Words:
     """Words to put in, as tokens, such that every token of the vocabulary gets its turn."""
 
-    def __init__(self, encoder: Encoder, rng: random.Random) -> None:
+    def __init__(self, encoder: Encoder, sentences: Sequence[str], rng: random.Random) -> None:
         self._encoder, self._rng = encoder, rng
         tokenizer = encoder.tokenizer
         ordinary = tokenizer.in_text.copy()
         ordinary[tokenizer.special] = False
+        if tokenizer.size > _LARGE_VOCABULARY:
+            letters = Counter("".join(sentences))
+            least = _USUAL_SHARE * letters.total()
+            usual = {letter for letter, n in letters.items() if n > least}
+            ordinary &= [all(c in usual for c in p if c.isalpha()) for p in tokenizer.pieces]
         # Most vocabularies hold every rare character twice, and real words seldom end in one.
         plain = np.array([piece.isascii() or len(piece) > 1 for piece in tokenizer.pieces])
         short = np.array([piece.isascii() and len(piece) <= 6 for piece in tokenizer.pieces])
@@ -96,7 +104,7 @@ class _Words:
         self._stems = np.flatnonzero(beginning & short).tolist()
         endings = np.flatnonzero(ordinary & ~beginning & plain).tolist()
         self._endings = _deck(endings, rng) if endings and self._stems else None
-        self._candidates = np.flatnonzero(ordinary & plain)
+        self._nearest = encoder.nearest_among(np.flatnonzero(ordinary & plain), _NEIGHBOURS)
         self._neighbours: dict[int, Ids] = {}
         self._uses = np.zeros(tokenizer.size)
 
@@ -119,8 +127,8 @@ class _Words:
         """Count the tokens of some text, and look up the neighbours of the new ones."""
         np.add.at(self._uses, tokens, 1)
         new = np.setdiff1d(tokens, list(self._neighbours))
-        nearest = self._encoder.nearest_tokens(new, self._candidates, _NEIGHBOURS)
-        self._neighbours.update(zip(new.tolist(), nearest, strict=True))
+        if len(new):
+            self._neighbours.update(zip(new.tolist(), self._nearest(new), strict=True))
 
     def similar(self, word: Ids) -> list[int]:
         """The word with each token swapped for a little-used one that has a nearby embedding."""

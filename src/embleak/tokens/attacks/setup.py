@@ -16,7 +16,7 @@ from embleak.tokens.attacks.verify import residuals
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.form import Form, pool
 from embleak.tokens.kernels import eight_bits, gains_from_eight_bits
-from embleak.tokens.tokenizer import Ids, Tokenizer
+from embleak.tokens.tokenizer import Ids
 
 # Part of the cache key: raise it with any change to this file, the network or the practice text.
 _RECIPE = 5
@@ -24,11 +24,6 @@ _RECIPE = 5
 _PRACTICE_ERROR = 0.15
 # Pieces of a word that are read from its one vector.
 _PIECES = 4
-
-
-def no_piece(tokenizer: Tokenizer) -> int:
-    """The token that a readout names where a word has ended."""
-    return tokenizer.special[0]
 
 
 def fitted_networks(attacker: Attacker) -> list[Network]:
@@ -49,14 +44,14 @@ def _fit(networks: Sequence[Network], attacker: Attacker) -> cache.Arrays:
     in_text = torch.from_numpy(tokenizer.in_text)
     # The first piece is learnt last, since training overwrites the vectors that it is given.
     for number, network in reversed(list(enumerate(networks))):
-        rows = pieces[:, number - 1] != no_piece(tokenizer) if number else slice(None)
+        rows = pieces[:, number - 1] != tokenizer.padding if number else slice(None)
         train(network, vectors[rows], pieces[rows, number], in_text)
     state = nn.ModuleList(networks).state_dict()
     return {name: value.cpu().contiguous().numpy() for name, value in state.items()}
 
 
 def _encode_practice(attacker: Attacker, count: int) -> tuple[Tensor, Tensor]:
-    """Vectors, (rows, dim), and the tokens that each stands for, (rows, count)."""
+    """Vectors, (rows, dim), and the tokens of each, (rows, count), which end in padding."""
     encoder, tokenizer, form = attacker.encoder, attacker.encoder.tokenizer, Form(attacker.pooling)
     sequences = practice_sequences(
         attacker.public, encoder, tokens=attacker.setup_tokens, seed=attacker.seed
@@ -67,7 +62,7 @@ def _encode_practice(attacker: Attacker, count: int) -> tuple[Tensor, Tensor]:
     )
     tokens, places = np.concatenate(sequences), (sizes.cumsum() - sizes)[:, None] + np.arange(count)
     pieces = np.where(
-        np.arange(count) < sizes[:, None], tokens.take(places, mode="clip"), no_piece(tokenizer)
+        np.arange(count) < sizes[:, None], tokens.take(places, mode="clip"), tokenizer.padding
     )
     vectors = torch.empty(len(pieces), encoder.dim, dtype=torch.bfloat16)
     rows = vectors.split(list(map(len, starts)))

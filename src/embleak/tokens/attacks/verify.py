@@ -12,6 +12,7 @@ from torch import Tensor
 from embleak import cache
 from embleak.errors import InputError
 from embleak.tokens.attacks.base import Attack, Attacker, Guess, Reader
+from embleak.tokens.kernels import frozen_linear
 from embleak.tokens.tokenizer import Ids
 
 # Part of the cache key: raise it with any change to the calibration.
@@ -87,8 +88,11 @@ def _hardest_changes(attacker: Attacker) -> Tensor:
     table = encoder.embeddings.cpu()[usable]
     searched = torch.tensor(rng.sample(range(len(usable)), min(_SEARCHED, len(usable))))
     # The nearest row is the token itself.
-    found = [torch.cdist(table[rows], table).topk(2, largest=False) for rows in searched.split(256)]
-    closest = torch.cat([nearest.values[:, 1] for nearest in found]).argsort()[:_TRIED]
+    squares = table.square().sum(dim=1)
+    product = frozen_linear(-2 * table, squares)
+    found = [product(table[rows]).topk(2, largest=False) for rows in searched.split(256)]
+    distances = torch.cat([nearest.values[:, 1] for nearest in found]) + squares[searched]
+    closest = distances.argsort()[:_TRIED]
     pairs = usable[torch.cat([nearest.indices for nearest in found])[closest].numpy()]
 
     sequences = []

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from embleak.tokens.attacks.base import Attacker, Guess
 from embleak.tokens.attacks.network import Network
-from embleak.tokens.attacks.setup import fitted_networks, no_piece
+from embleak.tokens.attacks.setup import fitted_networks
 from embleak.tokens.attacks.verify import Verifier, calibrated_verifier
 from embleak.tokens.form import pool
 from embleak.tokens.gray_box import CalledEncoder
@@ -91,11 +91,11 @@ class WholeWords:
             if present is not None and not number:  # The guess shares the context's error.
                 wanted = 1.5 * wanted - 0.5 * network.directions(present)
             scores = network.scores(wanted).float().cpu()
-            ending = scores[:, no_piece(tokenizer)] + _SHORT_BONUS
+            ending = scores[:, tokenizer.padding] + _SHORT_BONUS
             barred = np.flatnonzero(~tokenizer.continues_word) if number else tokenizer.special
             scores[:, torch.as_tensor(barred)] = -torch.inf
             if number:
-                scores[:, no_piece(tokenizer)] = ending
+                scores[:, tokenizer.padding] = ending
             tables.append(scores.log_softmax(dim=1))
         return tables
 
@@ -105,7 +105,7 @@ class WholeWords:
             _SCORES_AT_ONCE // tokenizer.size + 1
         )
         best = torch.cat([torch.stack([t.argmax(dim=1) for t in self._odds(b)], 1) for b in blocks])
-        end, before, after = no_piece(tokenizer), tokenizer.prefix, tokenizer.suffix
+        end, before, after = tokenizer.padding, tokenizer.prefix, tokenizer.suffix
         found = []
         for rows in best.split(list(map(len, vectors))):
             inside = rows[len(before) : len(rows) - len(after)].tolist()
@@ -137,7 +137,7 @@ class WholeWords:
 
     def _candidates(self, odds: Sequence[Tensor], seen: dict[int, set[Word]]) -> list[Word]:
         tokenizer = self.attacker.encoder.tokenizer
-        end, tables = no_piece(tokenizer), [table.numpy() for table in odds]
+        end, tables = tokenizer.padding, [table.numpy() for table in odds]
         tops = [table.topk(size).indices.tolist() for table, size in zip(odds, _BEAM, strict=False)]
         level: list[Word] = list(zip(tops[0]))
         if len(odds) == 1:
