@@ -49,12 +49,12 @@ def world(news):
 
 def test_a_row_is_one_item_with_its_columns_joined(tmp_path):
     path = tmp_path / "a.csv"
-    rows = "A,Oil rises,It is up 3%.\nB,,Banks fail\n,Rain,\nA,OIL rises!,Up 4\nB,The,of\n"
-    path.write_text("label,title,description\n" + rows)
+    rows = "A,Oil rises,It is up 3%.\nB,,Cafe\u0301s fail\n,Rain,\na,OIL rises!,Up 4\nB,The,of\n"
+    path.write_text("label,title,description\n" + rows, encoding="utf-8")
     news = read_news(path, (), None)
     assert sorted(zip(news.items, (news.section_names[s] for s in news.sections), strict=True)) == [
-        (["banks", "fail"], "B"),
-        (["oil", "rises", "<num>"], "A"),
+        (["cafés", "fail"], "b"),
+        (["oil", "rises", "<num>"], "a"),
         (["rain"], ""),
     ]
 

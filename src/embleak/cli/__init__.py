@@ -10,8 +10,8 @@ from embleak.cli import options, reproduce, tokens, words
 from embleak.cli.terminal import job, print_audit, say
 
 _DEMO_ENCODER = "google-bert/bert-base-uncased"
-_DEMO_SAMPLE = 300
-_DEMO_ITEMS = 20
+_DEMO_SAMPLE = 100
+_DEMO_ITEMS = 12
 
 app = typer.Typer(
     help="Find out how much text your embeddings give away, before you publish them.",

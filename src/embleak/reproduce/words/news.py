@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -52,7 +53,7 @@ def read_news(path: PathLike, columns: Sequence[str], encoding: str | None) -> N
     def read(column: str) -> dict[str, str]:
         corpus = read_documents(Path(path), split=None, column=column, encoding=encoding)
         files[:] = corpus.files
-        return {document.name: document.text for document in corpus.documents}
+        return {document.name: normalize("NFC", document.text) for document in corpus.documents}
 
     files: list[Path] = []
     parts: dict[str, dict[str, None]] = defaultdict(dict)
@@ -65,7 +66,9 @@ def read_news(path: PathLike, columns: Sequence[str], encoding: str | None) -> N
         raise InputError(f"{path} has none of the columns {usual}. Name its text with --column.")
     labels: dict[str, str] = {}
     with suppress(NoColumnError):
-        labels = {n: s.strip() for n, s in read(_SECTION_COLUMN).items() if s not in parts[n]}
+        labels = {
+            n: s.strip().lower() for n, s in read(_SECTION_COLUMN).items() if s not in parts[n]
+        }
     items = {
         tuple(words): labels.get(name, "")
         for name, texts in parts.items()
