@@ -110,6 +110,9 @@ WRONG = {
     "fits no layer .* noise": lambda script, texts: [
         rows + np.random.default_rng(0).normal(0, 0.3, rows.shape) for rows in script(texts)
     ],
+    "fits no layer .* another model": lambda script, texts: [
+        1.5 * rows[:, ::-1] for rows in script(texts)
+    ],
     "512 tokens at most": lambda script, texts: [np.vstack(script(texts))],
     "each sentence is not supported": lambda script, texts: np.stack([r[0] for r in script(texts)]),
     "does not make it harmless": lambda script, texts: np.stack([r.mean(0) for r in script(texts)]),

@@ -24,7 +24,7 @@ _OWN_DEFECT = 3e-3
 # Arithmetic in 16 bits misses by up to three times as much as rounding to 16 bits does.
 _ROUNDING_MARGIN = 5
 # Without a layer norm to go by, vectors may lie this many times as far from the public ones as
-# those do from each other.
+# those do from each other. Other text reaches 1.2, and other models begin at 1.5.
 _MOST_DISTANCE = 1.35
 _MOST_SUMMED = 4
 # In nats for each vector. Adding a small layer to a large one changes little.
@@ -133,23 +133,39 @@ def _defect(vectors: Tensor, norm: nn.Module) -> float:
     return float((means.abs() + (spreads - 1).abs()).quantile(0.3).nan_to_num(1e9))
 
 
+def _root(public: Tensor) -> Tensor:
+    """The Cholesky factor of a covariance that is drawn towards its diagonal."""
+    scatter = torch.cov(public.T).double()
+    return torch.linalg.cholesky(scatter.lerp((scatter.diag() + 1e-9).diag(), _SHRINKAGE))  # type: ignore[no-any-return]
+
+
+def _mahalanobis(centred: Tensor, root: Tensor) -> float:
+    rows = torch.linalg.solve_triangular(root, centred.double().T, upper=False)
+    return float(rows.square().mean(0).median())
+
+
 def _surprise(vectors: Tensor, public: Tensor) -> float:
     """Minus the log-likelihood, up to a constant, under a Gaussian like the public vectors."""
-    scatter = torch.cov(public.T).double()
-    root = torch.linalg.cholesky(scatter.lerp((scatter.diag() + 1e-9).diag(), _SHRINKAGE))
-    rows = (vectors - public.mean(0)).double().T
-    squares = torch.linalg.solve_triangular(root, rows, upper=False).square().sum(0)
+    root = _root(public)
+    square = _mahalanobis(vectors - public.mean(0), root)
     # The spread is fitted too, since other text always lies farther out.
-    spread = (squares.median() / len(root)).clamp(*_SPREADS)
-    return float(squares.median() / spread / 2 + (root.diag() * spread.sqrt()).log().sum())
+    spread = np.clip(square, *_SPREADS)
+    return float(len(root) * (square / spread + np.log(spread)) / 2 + root.diag().log().sum())
 
 
 def _distance(vectors: Tensor, public: Tensor) -> float:
-    """Common tokens give much the same vector in any text, so the nearest neighbours tell."""
+    """The worse of two measures, each over what it gives for held-out public vectors.
+
+    Common tokens give much the same vector in any text, so they have near neighbours. And whatever
+    their size, another model's vectors do not keep to the correlations between the axes.
+    """
     centre, spread = public.mean(0), public.std(0) + 1e-9
     own, known = (vectors - centre) / spread, (public - centre) / spread
     others, known = known[: len(known) // 4], known[len(known) // 4 :]
-    found, usual = (torch.cdist(rows, known).amin(1).quantile(0.25) for rows in (own, others))
-    # Vectors that have shrunk towards the centre are near to everything.
-    shrunk = known.norm(dim=1).median() / own.norm(dim=1).median()
-    return float(found / usual.clamp(min=1e-9) * shrunk.clamp(min=1))
+    root = _root(known)
+
+    def measures(rows: Tensor) -> Tensor:
+        nearest = torch.cdist(rows, known).amin(1).quantile(0.25)
+        return torch.stack([nearest, _mahalanobis(rows, root) / rows.square().mean(1).median()])
+
+    return float((measures(own) / measures(others).clamp(min=1e-9)).max())
