@@ -19,7 +19,7 @@ from embleak.tokens.kernels import eight_bits, gains_from_eight_bits
 from embleak.tokens.tokenizer import Ids
 
 # Part of the cache key: raise it with any change to this file, the network or the practice text.
-_RECIPE = 5
+_RECIPE = 6
 # The error in practice vectors that the training noise drowns.
 _PRACTICE_ERROR = 0.15
 # Pieces of a word that are read from its one vector.

@@ -16,7 +16,7 @@ from embleak.tokens.kernels import frozen_linear
 from embleak.tokens.tokenizer import Ids
 
 # Part of the cache key: raise it with any change to the calibration.
-_RECIPE = 1
+_RECIPE = 2
 # Tokens whose nearest neighbour is looked up, and how many of the closest pairs are then tried.
 _SEARCHED = 8192
 _TRIED = 128
@@ -66,7 +66,7 @@ def verified(fit: Callable[[Attacker], Reader]) -> Callable[[Attacker], Attack]:
         def attack(vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
             guesses = reader.read(vectors, lambda tokens: advance(tokens / 2))
             encoded = attacker.encoder.encode(guesses, advance=lambda tokens: advance(tokens / 2))
-            return list(map(verifier.judge, guesses, vectors, encoded, strict=False))
+            return list(map(verifier.judge, guesses, vectors, encoded, strict=True))
 
         return attack
 
@@ -87,9 +87,9 @@ def _hardest_changes(attacker: Attacker) -> Tensor:
     usable = np.flatnonzero(tokenizer.in_text)
     table = encoder.embeddings.cpu()[usable]
     searched = torch.tensor(rng.sample(range(len(usable)), min(_SEARCHED, len(usable))))
-    # The nearest row is the token itself.
     squares = table.square().sum(dim=1)
     product = frozen_linear(-2 * table, squares)
+    # The nearest row is the token itself.
     found = [product(table[rows]).topk(2, largest=False) for rows in searched.split(256)]
     distances = torch.cat([nearest.values[:, 1] for nearest in found]) + squares[searched]
     closest = distances.argsort()[:_TRIED]
