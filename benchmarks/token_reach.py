@@ -123,7 +123,8 @@ def cases(options):
         simple(BERT, encoder=box)(case)
 
     def black(case):
-        known = [text for text in others if text not in set(texts)]
+        tested = set(texts)
+        known = [text for text in others if text not in tested]
         vectors = tokens.encode(known, encoder=BERT, split="documents")
         simple(BERT, pairs=(known, vectors))(case)
 

@@ -46,7 +46,7 @@ def test_each_learns_to_read_lines_that_it_has_not_seen(method, attacker, encode
     tokenizer = encoder.tokenizer
     truth = [tokenizer.frame(passage.ids) for passage in tokenizer.tokenize(lines[:30])]
     found = method.fit(attacker).read(encoder.encode(truth), lambda _: None)
-    assert np.mean(list(map(np.array_equal, found, truth, strict=False))) > 0.5
+    assert np.mean(list(map(np.array_equal, found, truth, strict=True))) > 0.5
 
 
 def test_cached_decoding_in_a_batch_writes_what_whole_passes_write():
@@ -72,7 +72,7 @@ def test_training_that_resumes_ends_as_if_it_had_never_stopped(attacker, tmp_pat
     assert stopped.training.epochs < 1
     assert (resumed.training.epochs, resumed.training.converged) == (2, False)
     assert all(
-        map(torch.equal, resumed.model.parameters(), straight.model.parameters(), strict=False)
+        map(torch.equal, resumed.model.parameters(), straight.model.parameters(), strict=True)
     )
 
 

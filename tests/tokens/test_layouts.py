@@ -132,7 +132,7 @@ LAYOUTS = {
     ),
     "HDF5, text as keys": (hdf5({f"{n} {TEXTS[n]}": r for n, r in enumerate(ROWS)}), ["text"]),
     "extract_features": (
-        json_lines(list(map(features, ROWS, WORDS, strict=False))),
+        json_lines(list(map(features, ROWS, WORDS, strict=True))),
         ["token strings"],
     ),
     "JSON Lines": (json_lines([{"id": n, "embedding": r} for n, r in enumerate(NESTED)]), []),

@@ -66,7 +66,7 @@ class Cells:
         return digest([_RECIPE, *self.scope])
 
 
-def _read[Cell: "DataclassInstance"](kind: type[Cell], path: Path) -> Cell | None:
+def _read[Cell: DataclassInstance](kind: type[Cell], path: Path) -> Cell | None:
     try:
         return kind(**json.loads(path.read_text(encoding="utf-8")))
     except OSError, ValueError, TypeError:

@@ -21,12 +21,7 @@ from embleak.tokens.gray_box import GrayBox, check_queries
 from embleak.tokens.judging import Judge
 from embleak.tokens.loading import EncoderSource, load_encoder
 from embleak.tokens.release import type_name
-from embleak.tokens.results import (
-    Audit,
-    Evidence,
-    Findings,
-    Method,
-)
+from embleak.tokens.results import Audit, Evidence, Findings, Method
 from embleak.tokens.source import Named, settle
 from embleak.tokens.subject import sampled, simulated
 

@@ -48,11 +48,8 @@ class Judge:
         return Scorer(self.public.sentences, self.encoder.tokenizer, self.seed)
 
     def __call__(self, fit: Callable[[], Attack], *, can_verify: bool) -> Judged:
-        subject, tokenizer, seconds = (
-            self.subject,
-            self.encoder.tokenizer,
-            dict(self.subject.seconds),
-        )
+        subject, tokenizer = self.subject, self.encoder.tokenizer
+        seconds = dict(subject.seconds)
         with timed(seconds, "setup"):
             attack = fit()
         with timed(seconds, "attack"):

@@ -79,7 +79,7 @@ class Test:
                 guesses = [Guess(ids, verified=False) for ids in reader.read(vectors, advance)]
         seconds = time.perf_counter() - start
 
-        attempts = list(map(Attempt, range(len(guesses)), guesses, self.originals, strict=False))
+        attempts = list(map(Attempt, range(len(guesses)), guesses, self.originals, strict=True))
         scorer, scores, control = Scorer(attacker.public, tokenizer, attacker.seed), {}, {}
         for genre in (ALL, *self._books.genres):
             found = scorer([a for a in attempts if genre in (ALL, self._genres[a.index])]).measures

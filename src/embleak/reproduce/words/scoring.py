@@ -70,7 +70,7 @@ def by_the_code(
         return [max((f1(claim, right) + f1(~claim, ~right)) / 2 for claim in claims), auc, *rates]
 
     scores = [
-        map(score, a.beliefs, split, strict=False) for a, split in zip(answers, splits, strict=True)
+        map(score, a.beliefs, split, strict=True) for a, split in zip(answers, splits, strict=True)
     ]
     best = np.array([max(own, key=lambda found: found[0]) for own in zip(*scores, strict=True)])
     means = {"macro_f1": stats.mean(best[:, 0], seed), "auc": stats.mean(best[:, 1], seed)}
