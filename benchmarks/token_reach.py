@@ -80,12 +80,14 @@ def row(case, name, texts, release, **options):
         got = [one.text for one in found]
     unknown = tokenizer.pieces[tokenizer.unknown].strip()
     exact = [g == t and unknown not in t for g, t in zip(got, true, strict=True)]
+    readable = np.mean([g == t for g, t in zip(got, true, strict=True) if unknown not in t])
     wrongly = sum(one.verified and g != t for one, g, t in zip(found, got, true, strict=True))
     ids = [[p.ids.tolist() for p in tokenizer.tokenize(texts)] for texts in (got, true)]
     words = [[text.split() for text in texts] for texts in (got, true)]
     print(
-        f"| {case} | {np.mean(exact):.3f} | {accuracy(*ids):.4f} | {accuracy(*words):.4f} "
-        f"| {wrongly} | {setup:.0f} s | {sum(map(len, release)) / attack:.0f} |",
+        f"| {case} | {np.mean(exact):.3f} | {readable:.3f} | {accuracy(*ids):.4f} "
+        f"| {accuracy(*words):.4f} | {wrongly} | {setup:.0f} s "
+        f"| {sum(map(len, release)) / attack:.0f} |",
         flush=True,
     )
 
@@ -173,9 +175,8 @@ def main():
     options = parser.parse_args()
     known = cases(options)
     print(
-        "| case | exact | tokens | words | wrongly verified | set-up | vectors a second |\n"
-        + "| --- " * 7
-        + "|"
+        "| case | exact | without unknown tokens | tokens | words | wrongly verified | set-up "
+        "| vectors a second |\n" + "| --- " * 8 + "|"
     )
     for case in options.only or known:
         known[case](case)

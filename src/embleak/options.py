@@ -16,7 +16,11 @@ SAMPLE = 2000
 # Tokens that a gray box may have encoded: as many as InvBERT's 27,240 lines hold.
 QUERIES = 490_000
 
-AUDIT_FILES = ("report.html", "report.json", "evidence.html")
+# Sequences that each defence is attacked on in a comparison, and the risk that it may leave.
+COMPARED, MAX_RISK = 150, 0.1
+
+COMPARISON_FILES = ("report.html", "report.json")
+AUDIT_FILES = (*COMPARISON_FILES, "evidence.html")
 
 
 def check_seed(seed: int) -> None:

@@ -8,6 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 _Z = 1.959963984540054
 RESAMPLES = 2000
+# With fewer documents than this, resampling them says little, and their parts are resampled.
+ENOUGH_DOCUMENTS = 20
+# A risk under this could reassure someone, so it is reported only if the attack is shown to work.
+LOW_RISK = 0.5
 
 
 @dataclass(frozen=True)

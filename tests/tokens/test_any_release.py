@@ -13,6 +13,7 @@ from embleak.text.public import lee_news
 from embleak.tokens import fingerprint, matching, threats
 from embleak.tokens.attacker import read_public
 from embleak.tokens.attacks import left_to_right
+from embleak.tokens.defences import Chain
 from tests.conftest import TINY, plain_script
 
 
@@ -77,7 +78,9 @@ FORMS = {
 def test_the_form_of_a_release_is_found(name, owners_script, encoder, known, lines):
     make, *expected = FORMS[name]
     release = tokens.read_release(make(owners_script, lines[:80]))
-    found = matching.match(release, encoder, known, layer_is_named=False, pooling=None)
+    found = matching.match(
+        release, encoder, known, layer_is_named=False, pooling=None, applied=Chain()
+    )
     assert [found.encoder.layers, found.form.pooling, found.form.dropped] == expected
     if found.form.pooling == "none":
         assert list(map(len, found.vectors)) == list(map(len, owners_script(lines[:80])))

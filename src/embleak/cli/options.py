@@ -9,10 +9,9 @@ from embleak import options
 
 _TEXT, _ATTACK = "Reading text", "The attacker"
 
-Text = Annotated[
-    list[Path],
-    Argument(help="Files or folders: plain text, TEI XML, CSV, TSV, JSON Lines or Parquet."),
-]
+_FILES = Argument(help="Files or folders: plain text, TEI XML, CSV, TSV, JSON Lines or Parquet.")
+Text = Annotated[list[Path], _FILES]
+OptionalText = Annotated[list[Path] | None, _FILES]
 Folder = Annotated[Path, Option("--output", "-o", help="The folder for the report.")]
 FailAbove = Annotated[
     float | None, Option(metavar="RISK", help="Exit with status 3 if the upper bound is higher.")
@@ -69,4 +68,18 @@ Candidates = Annotated[
 Download = Annotated[
     bool, Option("--download", help="Fetch common models, up to 1.1 GB each, to find the encoder.")
 ]
+_DEFENCES = "Such as noise:0.5 or quantise:4. Chain them with +."
+Defence = Annotated[str | None, Option(help=f"A defence to apply. {_DEFENCES}")]
+AppliedDefence = Annotated[
+    str | None, Option("--defence", help=f"The defence that was applied. {_DEFENCES}")
+]
+Defences = Annotated[
+    list[str] | None,
+    Option("--defence", help=f"One to try. Repeatable. {_DEFENCES}", show_default="a usual set"),
+]
+Labels = Annotated[
+    str | None,
+    Option(help="For usefulness: a column, or a CSV of file and label (FILE or FILE:COLUMN)."),
+]
+MaxRisk = Annotated[float, Option(metavar="RISK", help="The highest upper bound to accept.")]
 Release = Annotated[Path, Argument(help="The vectors: a file, or a folder of shards.")]

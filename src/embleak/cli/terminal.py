@@ -11,10 +11,11 @@ from rich.table import Table
 
 from embleak import progress
 from embleak.errors import InputError
-from embleak.report.wording import percent
+from embleak.report.wording import percent, with_interval
 
 if TYPE_CHECKING:
     from embleak.report.audit import Audit
+    from embleak.report.comparison import Comparison
     from embleak.report.paper import Reproduction
 
 _BAD_INPUT = 2
@@ -67,7 +68,7 @@ def print_audit(audit: Audit[Any, Any], folder: Path, fail_above: float | None =
             say(f"{audit.wording.ATTACKERS[kind]}: {', '.join(figures)}.")
         label = labels[risk.measure]
         say(
-            f"Risk: {percent(risk.value)} ({percent(risk.low)} to {percent(risk.high)}), by "
+            f"Risk: {with_interval(risk)}, by "
             f"{label[0].lower()}{label[1:]}. A better attack could recover more."
         )
     say(f"Report, to pass on: {folder / 'report.html'}")
@@ -77,6 +78,24 @@ def print_audit(audit: Audit[Any, Any], folder: Path, fail_above: float | None =
     if fail_above is not None and risk.high > fail_above:
         say(f"The risk's upper bound, {risk.high:.4f}, is above {fail_above}.")
         raise typer.Exit(_RISK_TOO_HIGH)
+
+
+def print_comparison(result: Comparison, folder: Path) -> None:
+    findings = result.findings
+    say(result.verdict, style="bold")
+    table = Table("defence", "risk", result.task.lower(), box=None, padding=(0, 2))
+    for setting in findings.settings:
+        risk = setting.tested.risk
+        table.add_row(
+            setting.defence,
+            with_interval(risk) if risk else "not established",
+            with_interval(setting.usefulness),
+        )
+    table.add_row(findings.alternative, "", with_interval(findings.alternative_usefulness))
+    Console().print("", table, "")
+    if result.command:
+        say(f"To write it: {result.command}")
+    say(f"Report, to pass on: {folder / 'report.html'}")
 
 
 def print_reproduction(result: Reproduction, folder: Path) -> None:

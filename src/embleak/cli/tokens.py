@@ -7,8 +7,9 @@ import typer
 
 import embleak
 from embleak.cli import options
-from embleak.cli.terminal import check_limit, job, print_audit, say
-from embleak.options import QUERIES, SAMPLE
+from embleak.cli.terminal import check_limit, job, print_audit, print_comparison, say
+from embleak.defence import NONE
+from embleak.options import COMPARED, MAX_RISK, QUERIES, SAMPLE
 
 app = typer.Typer(help="Per-token vectors from BERT and its kind.", no_args_is_help=True)
 
@@ -20,6 +21,7 @@ def audit(
     release: Annotated[
         Path | None, typer.Option(help="Your own vectors of this text: a file or a folder.")
     ] = None,
+    defence: options.Defence = None,
     output: options.Folder = Path("embleak-report"),
     layer: options.Layer = None,
     pooling: options.Pooling = None,
@@ -56,6 +58,7 @@ def audit(
             text,
             encoder=encoder,
             release=release,
+            defence=defence,
             attacker=attacker,
             queries=queries,
             pooling=pooling,
@@ -78,11 +81,18 @@ def audit(
 
 @app.command()
 def encode(
-    text: options.Text,
-    encoder: options.Encoder,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The release: .safetensors or .npz.")
     ],
+    text: options.OptionalText = None,
+    encoder: options.OptionalEncoder = None,
+    defence: options.Defence = None,
+    release: Annotated[
+        Path | None, typer.Option(help="Existing vectors, to apply the defence to.")
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(help="Has no effect: a defence's secret is never repeated.")
+    ] = 0,
     layer: options.Layer = None,
     split: options.Split = "sentences",
     column: options.Column = None,
@@ -91,8 +101,10 @@ def encode(
 ) -> None:
     """Make a release: one vector for each token of a text."""
     with job():
-        release = embleak.tokens.encode(
-            text,
+        made = embleak.tokens.encode(
+            text or None,
+            release=release,
+            defence=defence,
             encoder=encoder,
             output=output,
             layer=layer,
@@ -101,8 +113,8 @@ def encode(
             encoding=encoding,
             device=device,
         )
-    say(f"Wrote {release.tokens:,} vectors in {len(release):,} sequences to {output}.")
-    say("The text can be recovered from such vectors. Audit them before you publish.")
+    say(f"Wrote {made.tokens:,} vectors in {len(made):,} sequences to {output}.")
+    say("Such vectors can give the text away. Audit them before you publish.")
 
 
 @app.command()
@@ -119,6 +131,7 @@ def invert(
     excerpt: Annotated[
         Path | None, typer.Option(help="Part of the release's own text, for an unknown encoder.")
     ] = None,
+    defence: options.AppliedDefence = None,
     layer: options.Layer = None,
     pooling: options.Pooling = None,
     candidate: options.Candidates = None,
@@ -137,6 +150,7 @@ def invert(
             release,
             pairs=pairs,
             excerpt=excerpt,
+            defence=defence,
             pooling=pooling,
             candidates=candidate or (),
             download=download,
@@ -153,11 +167,53 @@ def invert(
         )
     say(f"Wrote {len(result.sequences):,} sequences, {result.verified:,} verified, to {output}.")
     say(f"The attack went by {result.source}.")
-    if pairs or excerpt:
+    if result.defence != NONE:
+        say(f"It adapted to {result.defence}. Behind a defence, right text is often not verified.")
+    elif pairs or excerpt:
         say("Nothing can be verified without the encoder.")
     elif result.verified < len(result.sequences) / 2:
         say("Most are not verified. That is no sign of a low risk: check the encoder and layer.")
     say("That file is as private as the text, and only you can read it.")
+
+
+@app.command()
+def compare(
+    text: options.Text,
+    encoder: options.Encoder,
+    defences: options.Defences = None,
+    labels: options.Labels = None,
+    max_risk: options.MaxRisk = MAX_RISK,
+    output: options.Folder = Path("embleak-comparison"),
+    layer: options.Layer = None,
+    sample: Annotated[int, typer.Option(help="Sequences to attack for each defence.")] = COMPARED,
+    split: options.Split = "sentences",
+    column: options.Column = None,
+    encoding: options.Encoding = None,
+    public: options.Public = None,
+    setup: options.Setup = "full",
+    seed: options.Seed = 0,
+    device: options.Device = None,
+) -> None:
+    """Find the most useful defence that keeps the risk under a limit, if there is one."""
+    with job():
+        result = embleak.tokens.compare(
+            text,
+            encoder=encoder,
+            defences=defences or (),
+            labels=labels,
+            max_risk=max_risk,
+            output=output,
+            layer=layer,
+            sample=sample,
+            split=split,
+            column=column,
+            encoding=encoding,
+            public=public or None,
+            setup=setup,
+            seed=seed,
+            device=device,
+        )
+    print_comparison(result, output)
 
 
 @app.command()

@@ -10,8 +10,8 @@ from typer import Option
 
 import embleak
 from embleak.cli import options
-from embleak.cli.terminal import check_limit, job, print_audit, say
-from embleak.options import Method, Split
+from embleak.cli.terminal import check_limit, job, print_audit, print_comparison, say
+from embleak.options import MAX_RISK, Method, Split
 from embleak.report.wording import counted
 
 app = typer.Typer(help="Word vectors from word2vec and GloVe.", no_args_is_help=True)
@@ -44,16 +44,18 @@ _SHARED: dict[str, dict[str, tuple[Any, str, str | bool]]] = {
         "seed": (int, "Makes a run repeatable.", "0"),
     },
     _ATTACK: {
-        "attack": (
-            str,
-            "refine, word-list, or the thesis's invernet, logistic, stacked or motion.",
-            "refine",
-        ),
         "public": (list[Path], "The attacker's own text. Repeatable.", "a Wikipedia excerpt"),
         "pretraining_text": (list[Path], "The pretraining corpus, if it is public.", False),
     },
 }
 
+Attack = Annotated[
+    str,
+    Option(
+        help="refine, word-list, or the thesis's invernet, logistic, stacked or motion.",
+        rich_help_panel=_ATTACK,
+    ),
+]
 Pretrained = Annotated[
     Path | None, Option(help="The vectors that training starts from.", show_default="none")
 ]
@@ -97,7 +99,9 @@ def audit(
     non_members: Annotated[
         list[Path] | None, Option(help="Text from the same source that was not trained on.")
     ] = None,
+    defence: options.Defence = None,
     fail_above: options.FailAbove = None,
+    attack: Attack = "refine",
     **shared: Any,
 ) -> None:
     """Measure what word vectors say about the text that they were trained on, and write a report.
@@ -110,6 +114,8 @@ def audit(
             text,
             pretrained=pretrained,
             release=release,
+            defence=defence,
+            attack=attack,
             output=output,
             targets=target or (),
             non_members=non_members or None,
@@ -120,19 +126,30 @@ def audit(
 
 @_command(_TEXT, _RECIPE)
 def train(
-    text: options.Text,
     output: Annotated[
         Path,
         Option("--output", "-o", help="word2vec text; or .bin, or .model for a gensim model."),
     ],
+    text: options.OptionalText = None,
     pretrained: Pretrained = None,
+    defence: options.Defence = None,
+    release: Annotated[
+        Path | None, Option(help="Existing vectors, to apply the defence to.")
+    ] = None,
     **shared: Any,
 ) -> None:
     """Make a release: fine-tune word vectors on a text, or train them from scratch."""
     with job():
-        table = embleak.words.train(text, pretrained=pretrained, output=output, **_given(shared))
+        table = embleak.words.train(
+            text or None,
+            pretrained=pretrained,
+            release=release,
+            defence=defence,
+            output=output,
+            **_given(shared),
+        )
     say(f"Wrote {counted(len(table), 'word')} of {table.dim} dimensions to {output}.")
-    say("Such vectors give away words and phrases of the text. Audit them before you publish.")
+    say("Such vectors can give away words and phrases of the text. Audit them before you publish.")
 
 
 @_command(_TEXT, _RECIPE, _ATTACK)
@@ -146,6 +163,8 @@ def invert(
     target: Annotated[
         list[str] | None, Option(help="A word for one of the thesis's attacks. Repeatable.")
     ] = None,
+    defence: options.AppliedDefence = None,
+    attack: Attack = "refine",
     **shared: Any,
 ) -> None:
     """Recover pairs of words, phrases and members from a release alone."""
@@ -154,6 +173,8 @@ def invert(
             release,
             pretrained=pretrained,
             candidates=candidates or None,
+            defence=defence,
+            attack=attack,
             targets=target or (),
             output=output,
             **_given(shared),
@@ -165,3 +186,27 @@ def invert(
         found = sum(candidate.member for candidate in result.members)
         say(f"{found:,} of {counted(len(result.members), 'candidate')} seem to be members.")
     say("Those files are as private as the text, and only you can read them.")
+
+
+@_command(_TEXT, _RECIPE, _ATTACK)
+def compare(
+    text: options.Text,
+    pretrained: Pretrained = None,
+    defences: options.Defences = None,
+    labels: options.Labels = None,
+    max_risk: options.MaxRisk = MAX_RISK,
+    output: options.Folder = Path("embleak-comparison"),
+    **shared: Any,
+) -> None:
+    """Find the most useful defence that keeps the risk under a limit, if there is one."""
+    with job():
+        result = embleak.words.compare(
+            text,
+            pretrained=pretrained,
+            defences=defences or (),
+            labels=labels,
+            max_risk=max_risk,
+            output=output,
+            **_given(shared),
+        )
+    print_comparison(result, output)

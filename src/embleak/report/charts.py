@@ -1,4 +1,4 @@
-"""Charts for the reproductions, as SVG. Each has a panel for every entry that it is given."""
+"""Charts as SVG. Most have a panel for every entry that it is given."""
 
 import base64
 import io
@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from embleak.report.paper import Chart
+from embleak.stats import Estimate
 
 Series = Mapping[str, Mapping[int, float] | Mapping[float, float]]  # y by x, for each name
 Point = tuple[str, int, float, float]  # a word, its group, x and y
@@ -71,6 +72,30 @@ def word_maps(panels: Mapping[str, Sequence[Point]], caption: str) -> Chart:
         axes.margins(0.15)
 
     return _chart(panels, draw, caption, columns=3)
+
+
+def trade_off(
+    points: Mapping[str, tuple[Estimate, Estimate]],
+    alternative: tuple[str, Estimate],
+    limit: float,
+    task: str,
+) -> Chart:
+    """points: by name, the usefulness and the risk."""
+
+    def draw(axes: Axes, _: None) -> None:
+        for number, (name, (x, y)) in enumerate(points.items()):
+            across, up = ([[e.value - e.low], [e.high - e.value]] for e in (x, y))
+            marker = _MARKERS[number % len(_MARKERS)]
+            axes.errorbar(x.value, y.value, up, across, marker=marker, lw=1, label=name)
+        axes.axhspan(0, limit, color="#eaf1fb", label="risk allowed")
+        axes.axvline(alternative[1].value, color="#566072", linestyle="--", label=alternative[0])
+        axes.set(xlabel=f"Usefulness: {task.lower()}", ylabel="Risk", ylim=(-0.03, 1.03))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:.0%}")
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+    caption = "Risk against usefulness, with 95% intervals. Lower and further right is better."
+    return _chart({"": None}, draw, caption, columns=1)
 
 
 def _chart[Panel](

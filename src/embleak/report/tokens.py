@@ -1,6 +1,6 @@
 """What the pages and the terminal say of a token audit."""
 
-from embleak.report.wording import MOST, counted, lead, percent
+from embleak.report.wording import MOST, counted, despite, lead, percent
 from embleak.stats import Risk
 from embleak.tokens.results import Findings
 from embleak.tokens.scores import RISK_MEASURES, DocumentScore
@@ -34,8 +34,11 @@ def unit(findings: Findings) -> str:
 def knowledge(findings: Findings, kind: str) -> str:
     """What an attacker has, beside the vectors."""
     method = findings.method
+    white = "the same encoder" + ", which it identified from the vectors," * method.identified
+    if method.known_sentences:
+        white += f" and the vectors of {method.known_sentences:,} known sentences"
     return {
-        "white": "the same encoder" + ", which it identified from the vectors," * method.identified,
+        "white": white,
         "gray": f"the tokenizer and {method.queries:,} tokens' worth of calls to the encoder",
         "black": f"the vectors of {method.pairs:,} known sentences",
     }[kind]
@@ -55,6 +58,7 @@ def verdict(findings: Findings, risk: Risk) -> str:
         high="These vectors give the text away",
         some="These vectors give part of the text away",
     )
+    start += despite(findings.method.defence, risk)
     attack = (
         f"an attacker with {knowledge(findings, findings.method.attacker)} recovered {recovered}"
     )

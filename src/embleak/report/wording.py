@@ -3,8 +3,10 @@
 import math
 from typing import TYPE_CHECKING
 
+from embleak.defence import NONE
+
 if TYPE_CHECKING:
-    from embleak.stats import Risk
+    from embleak.stats import Estimate, Risk
 
 MOST = 0.5
 
@@ -18,8 +20,17 @@ def percent(rate: float) -> str:
     return f"{100 * rate:.1f}".removesuffix(".0") + "%"
 
 
+def with_interval(rate: Estimate) -> str:
+    return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def despite(defence: str, risk: Risk) -> str:
+    """What follows the lead."""
+    return f", despite the defence {defence}" * (defence != NONE and risk.low > 0)
 
 
 def lead(risk: Risk, *, high: str, some: str) -> str:

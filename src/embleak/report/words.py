@@ -2,7 +2,7 @@
 
 import math
 
-from embleak.report.wording import counted, lead, percent
+from embleak.report.wording import counted, despite, lead, percent
 from embleak.stats import Risk
 from embleak.words.results import RISK_MEASURES, Findings
 from embleak.words.scores import DocumentScore
@@ -35,6 +35,7 @@ def verdict(findings: Findings, risk: Risk) -> str:
         high="These vectors give much away about the text",
         some="These vectors give something away about the text",
     )
+    start += despite(findings.method.defence, risk)
     had = "them alone" if findings.method.pretrained == "none" else "the pretrained vectors"
     return f"{start}: an attacker with {had} {' and '.join(found)}."
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from embleak.errors import InputError
@@ -22,6 +22,9 @@ _FOLDER_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 class Document:
     name: str  # private, like the text: it may appear on the evidence page only
     text: str
+    file: Path | None = None
+    row: int | None = None  # in a table
+    number: int = 0  # among the files, rows and strings that were given, blank ones included
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Corpus:
     documents: list[Document]
     files: list[Path]
     split: Split
+    given: int  # documents, before blank ones were left out or any were cut into lines
 
     def segments(self, document: Document) -> list[str]:
         """The stretches of a document that become sequences."""
@@ -42,7 +46,7 @@ def read_documents(
     corpus = read_corpus(source, split=split or "documents", column=column, encoding=encoding)
     lone = [str(path) for path in corpus.files] == [corpus.documents[0].name]
     if split is None and lone and len(corpus.documents) == 1:
-        return Corpus(_lines(corpus.documents), corpus.files, "lines")
+        return replace(corpus, documents=_lines(corpus.documents), split="lines")
     return corpus
 
 
@@ -72,15 +76,16 @@ def read_corpus(
             files += found
         else:
             raise InputError(f"Text {number} is a {type(item).__name__}, not a string or a Path.")
-    documents = [_tidy(document) for document in documents if document.text.strip()]
+    given = len(documents)
+    documents = [_tidy(d, number) for number, d in enumerate(documents) if d.text.strip()]
     if not documents:
         raise InputError("The text is empty. Give at least one document with text in it.")
-    return Corpus(_lines(documents) if split == "lines" else documents, files, split)
+    return Corpus(_lines(documents) if split == "lines" else documents, files, split, given)
 
 
 def _lines(documents: list[Document]) -> list[Document]:
     return [
-        Document(f"{document.name}, line {number}", line)
+        replace(document, name=f"{document.name}, line {number}", text=line)
         for document in documents
         for number, line in enumerate(document.text.split("\n"), 1)
         if line.strip()
@@ -95,10 +100,11 @@ def _refuse_path_as_text(item: str) -> None:
         )
 
 
-def _tidy(document: Document) -> Document:
+def _tidy(document: Document, number: int) -> Document:
     """Plain newlines, and no half of a surrogate pair, which JSON and file names can hold."""
     name, text = (part.encode(errors="replace").decode() for part in (document.name, document.text))
-    return Document(name, text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return Document(name, text, document.file, document.row, number)
 
 
 def files_in(path: Path) -> list[Path]:
@@ -120,13 +126,15 @@ def _read(path: Path, column: str | None, encoding: str | None) -> Iterator[Docu
         if path.is_file():  # A pipe can be read only once.
             refuse_other_formats(path)
         if suffix in tables.READERS:
-            for number, text in tables.READERS[suffix](path, column, encoding):
-                yield Document(f"{path}, row {number}", text)
+            for number, value in tables.READERS[suffix](path, column, encoding):
+                yield Document(
+                    f"{path}, row {number}", tables.as_text(path, number, value), path, number
+                )
         elif suffix in (".xml", ".tei"):
-            yield Document(str(path), read_tei(path, encoding))
+            yield Document(str(path), read_tei(path, encoding), path)
         elif suffix == ".json":
             raise InputError(f"{path} is JSON. Save it as JSON Lines (.jsonl), one object a line.")
         else:
-            yield Document(str(path), read_text(path, encoding))
+            yield Document(str(path), read_text(path, encoding), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error

@@ -5,20 +5,26 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from embleak.errors import InputError, first_line
 from embleak.text.decode import read_text
 
-Rows = list[tuple[int, str]]  # a row's number, as its owner would count it, and its text
+Rows = list[tuple[int, Any]]  # a row's number, as its owner would count it, and its value
 
 _DEFAULT_COLUMN = "text"
 # How far down a header is looked for, since spreadsheets often have a title above it.
 _HEADER_ROWS = 20
 _LONGEST_CELL = 2**31 - 1
+_ADVICE = "Name the one with the text with --column."
 
 
 class NoColumnError(InputError):
     """A table lacks the column that was asked for."""
+
+    def __init__(self, lack: str) -> None:
+        super().__init__(f"{lack} {_ADVICE}")
+        self.lack = lack
 
 
 def read_delimited(path: Path, column: str | None, encoding: str | None) -> Rows:
@@ -93,7 +99,7 @@ def read_json_lines(path: Path, column: str | None, encoding: str | None) -> Row
         records.append((number, record))
     names = list(dict.fromkeys(name for _, record in records for name in record))
     name = names[_choose_column(path, names, column)]
-    return [(number, _cell(path, number, record.get(name))) for number, record in records]
+    return [(number, _present(record.get(name))) for number, record in records]
 
 
 def read_parquet(path: Path, column: str | None, encoding: str | None) -> Rows:
@@ -105,12 +111,14 @@ def read_parquet(path: Path, column: str | None, encoding: str | None) -> Rows:
         values = file.read([names[_choose_column(path, names, column)]]).column(0).to_pylist()
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is not a whole Parquet file: {first_line(error)}.") from error
-    return [(number, _cell(path, number, value)) for number, value in enumerate(values, 1)]
+    return list(enumerate(map(_present, values), 1))
 
 
-def _cell(path: Path, number: int, value: object) -> str:
-    if value is None or value != value:  # pandas writes a missing cell as NaN
-        return ""
+def _present(value: object) -> object:
+    return "" if value is None or value != value else value  # pandas writes a missing cell as NaN
+
+
+def as_text(path: Path, number: int, value: object) -> str:
     if not isinstance(value, str):
         raise InputError(
             f"{path}, row {number}: expected text, found {type(value).__name__}. "
@@ -132,10 +140,10 @@ def _choose_column(path: Path, names: Sequence[str], column: str | None) -> int:
     places = _matching(names, wanted)
     if len(places) != 1:
         listed = ", ".join(repr(name[:40]) for name in names[:20])
-        raise (InputError if places else NoColumnError)(
-            f"{path} has {'more than one' if places else 'no'} column '{wanted}'. "
-            f"Its columns are {listed}. Name the one with the text with --column."
-        )
+        lack = f"column '{wanted}'. Its columns are {listed}."
+        if places:
+            raise InputError(f"{path} has more than one {lack} {_ADVICE}")
+        raise NoColumnError(f"{path} has no {lack}")
     return places[0]
 
 

@@ -1,6 +1,8 @@
 """Per-token vectors from a transformer: encode a text, invert a release, or audit the two."""
 
+from embleak.report.comparison import Comparison
 from embleak.tokens.auditing import audit
+from embleak.tokens.comparing import compare
 from embleak.tokens.encoding import encode
 from embleak.tokens.fingerprint import Identification, identify
 from embleak.tokens.formats import read_release
@@ -12,11 +14,13 @@ from embleak.tokens.results import Audit
 
 __all__ = [
     "Audit",
+    "Comparison",
     "GrayBox",
     "Identification",
     "Inversion",
     "Release",
     "audit",
+    "compare",
     "encode",
     "identify",
     "invert",

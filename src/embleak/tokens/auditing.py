@@ -15,6 +15,9 @@ from embleak.text.overlap import refuse_shared_text
 from embleak.tokens import evidence, threats
 from embleak.tokens.attacker import make_attacker, read_public
 from embleak.tokens.attacks import find_attack
+from embleak.tokens.attacks.adapted import check_can_adapt
+from embleak.tokens.defence_trial import DefenceTrial
+from embleak.tokens.defences import Rotate
 from embleak.tokens.form import Form
 from embleak.tokens.formats import ReleaseSource, read_release, release_files
 from embleak.tokens.gray_box import GrayBox, check_queries
@@ -22,8 +25,8 @@ from embleak.tokens.judging import Judge
 from embleak.tokens.loading import EncoderSource, load_encoder
 from embleak.tokens.release import type_name
 from embleak.tokens.results import Audit, Evidence, Findings, Method
-from embleak.tokens.source import Named, settle
-from embleak.tokens.subject import sampled, simulated
+from embleak.tokens.source import Named, defence_of, settle
+from embleak.tokens.subject import Sequences, sampled
 
 
 def audit(
@@ -31,6 +34,7 @@ def audit(
     *,
     encoder: EncoderSource | None = None,
     release: ReleaseSource | None = None,
+    defence: str | None = None,
     output: PathLike | None = None,
     layer: int | None = None,
     pooling: Pooling | None = None,
@@ -54,6 +58,7 @@ def audit(
     the owner's `release`, or else made here by `encoder`. At most `sample` sequences, drawn at
     random, are attacked; None takes them all. The report goes to the folder `output`, if given.
     `attacker` is white, gray, black or all, and a gray box may have `queries` tokens encoded.
+    A `defence` is applied to the vectors first, with `seed` as its secret, and the attacker adapts.
     """
     find_attack(attack)
     named = Named(encoder, layer, pooling, candidates, download, device)
@@ -61,7 +66,7 @@ def audit(
         raise InputError(f"The sample is {sample} sequences. Ask for 1 or more.")
     corpus = read_corpus(text, split=split, column=column, encoding=encoding)
     supplied = None if release is None else read_release(release)
-    public_text = read_public(public, column, encoding)
+    chain, public_text = defence_of(supplied, defence), read_public(public, column, encoding)
     if output is not None:
         for name in AUDIT_FILES:
             check_output(
@@ -81,18 +86,28 @@ def audit(
     if "gray" in kinds:
         check_queries(queries, tokenizer)
 
-    if supplied is None:
-        subject = simulated(corpus, model, form, sample, seed)
+    if chain:
+        check_can_adapt(attack, model, form, attacker)
+        chain.dim(model.dim)
+
+    # Secret axes cannot be worked out from a release without some of its text.
+    is_simulated = supplied is None or found.defence.has(Rotate)
+    judge = Judge(corpus, None if is_simulated else supplied, model, form, public_text, seed)
+    trial = DefenceTrial(judge, knowledge)
+    if supplied is not None and not found.defence:
+        subject = sampled(found, supplied, chain, sample, seed)
+        played = {"white": trial.on_owners(subject, chain)} if chain else {}
+    elif supplied is not None and not is_simulated:
+        sequences = Sequences(corpus, model, form)
+        subject = sequences.in_defended(supplied, chain, sample, seed)
+        played = {"white": trial.attack(subject, chain, trial.control(sequences))}
     else:
-        subject = sampled(found, sample, seed)
-    judge = Judge(corpus, subject, supplied, model, form, public_text, seed)
-    played = {
-        kind: judge(
-            partial(threats.fit_kind, kind, attack, knowledge, form, setup, queries),
-            can_verify=kind != "black",
-        )
-        for kind in kinds
-    }
+        sequences = Sequences(corpus, model, form)
+        subject = sequences.sample(chain, sample, seed)
+        played = {"white": trial(subject, chain, trial.control(sequences))} if chain else {}
+    for kind in () if chain else kinds:
+        fit = partial(threats.fit_kind, kind, attack, knowledge, form, setup, queries)
+        played[kind] = judge(subject, fit, can_verify=kind != "black")
     strongest = max(played, key=lambda kind: played[kind].scores.risk.value)
     method = Method(
         versions={"embleak": __version__} | {p: version(p) for p in ("torch", "transformers")},
@@ -109,17 +124,20 @@ def audit(
         device=model.device.type,
         lower_cases=tokenizer.lower_cases,
         attack=attack,
-        defence="none",
+        defence=str(chain),
+        known_sentences=len(trial.known) if chain.has(Rotate) else 0,
         public_text="wikipedia" if public_text.is_default else "supplied",
         public_words=public_text.words,
         setup=setup,
         setup_tokens=knowledge.setup_tokens,
         seed=seed,
-        release="simulated" if supplied is None else "supplied",
+        release="simulated" if is_simulated else "supplied",
         number_type=type_name(subject.vectors[0].dtype),
-        split=split if supplied is None else None,
+        split=split if supplied is None or found.defence else None,
     )
-    best, clear = played[strongest], list(supplied.clear.values()) if supplied else []
+    # A defence is written to a new file, which holds nothing in the clear.
+    best = played[strongest]
+    clear = list(supplied.clear.values()) if supplied and chain == found.defence else []
     is_clear = any(part.whole for part in clear)
     findings = Findings(
         risk=Risk(1.0, 1.0, 1.0, "in_the_clear") if is_clear else best.outcome.risk,

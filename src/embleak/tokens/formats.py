@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +112,7 @@ def write_release(release: Release, path: Path) -> None:
     with whole_file(path) as draft:
         if path.suffix.lower() == ".npz":
             with draft.open("wb") as file:
-                np.savez(file, *(rows.numpy() for rows in release.vectors))
+                np.savez(file, *(rows.float().numpy() for rows in release.vectors))
             return
         if release.origin is None or release.documents is None:
             raise InputError(f"{release.name} does not name its encoder. Save it as .npz.")
@@ -127,7 +127,7 @@ def write_release(release: Release, path: Path) -> None:
             "encoder": release.origin.encoder,
             "revision": release.origin.revision,
             "layer": str(release.origin.layer),
-            "defence": "none",
+            "defence": release.origin.defence,
         }
         try:
             save_file(tensors, draft, metadata)
@@ -143,7 +143,8 @@ def _own(found: Mapping[tuple[str, ...], Any], name: str) -> Release:
             f"reads version {FORMAT_VERSION}. Upgrade embleak."
         )
     try:
-        origin = Origin(metadata["encoder"], metadata["revision"], int(metadata["layer"]))
+        encoder, revision, layer, defence = (metadata[field.name] for field in fields(Origin))
+        origin = Origin(encoder, revision, int(layer), defence)
         vectors, lengths, documents = (found[key,] for key in ("vectors", "lengths", "documents"))
         sequences = vectors.split(lengths.tolist())
     except (KeyError, ValueError, TypeError, RuntimeError) as error:

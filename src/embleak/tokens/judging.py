@@ -36,7 +36,6 @@ class Judge:
     """Holds the private text. An attack is given only vectors from here."""
 
     corpus: Corpus
-    subject: Subject
     supplied: Release | None
     encoder: Encoder
     form: Form
@@ -44,36 +43,54 @@ class Judge:
     seed: int
 
     @cached_property
-    def _scorer(self) -> Scorer:
+    def scorer(self) -> Scorer:
         return Scorer(self.public.sentences, self.encoder.tokenizer, self.seed)
 
-    def __call__(self, fit: Callable[[], Attack], *, can_verify: bool) -> Judged:
-        subject, tokenizer = self.subject, self.encoder.tokenizer
+    def __call__(self, subject: Subject, fit: Callable[[], Attack], *, can_verify: bool) -> Judged:
+        """For a release with no defence."""
         seconds = dict(subject.seconds)
         with timed(seconds, "setup"):
             attack = fit()
         with timed(seconds, "attack"):
             guesses = run_attack(attack, subject.vectors, "Recovering the text")
         lengths = list(map(len, subject.vectors)) if self.form.pooling == "none" else None
-        originals = subject.originals or locate(guesses, lengths, self.corpus, tokenizer)
+        originals = subject.originals or locate(
+            guesses, lengths, self.corpus, self.encoder.tokenizer
+        )
         attempts = list(map(Attempt, subject.indices, guesses, originals, strict=True))
         if self.supplied is not None:
             with telling_of(self.supplied.clear):
                 validity.refuse_foreign_text(attempts, self.supplied.name)
+        control = self._positive_control(attack)
+        return self.judged(subject, attempts, control, seconds, can_verify=can_verify)
+
+    def judged(
+        self,
+        subject: Subject,
+        attempts: list[Attempt],
+        control: PositiveControl,
+        seconds: dict[str, float],
+        *,
+        can_verify: bool = False,
+        unfit: str | None = None,
+    ) -> Judged:
         scored = [a for a in attempts if a.original is not None or not a.guess.verified]
-        scores, control = self._scorer(scored), self._positive_control(attack)
-        seen = set(self.public.sentences)
+        scores, seen = self.scorer(scored), set(self.public.sentences)
         coverage = Coverage(
             documents=len(self.corpus.documents),
             sequences=subject.total,
             attacked=len(attempts),
-            tokens_attacked=sum(attempt.length(tokenizer) for attempt in attempts),
-            verified=sum(guess.verified for guess in guesses),
+            tokens_attacked=sum(attempt.length(self.encoder.tokenizer) for attempt in attempts),
+            verified=sum(attempt.guess.verified for attempt in attempts),
             not_in_text=len(attempts) - len(scored),
             unmatched=sum(attempt.original is None for attempt in scored),
-            also_public=sum(o is not None and o.passage.text in seen for o in originals),
+            also_public=sum(
+                a.original is not None and a.original.passage.text in seen for a in attempts
+            ),
         )
-        cause = validity.why_inconclusive(scores, control, coverage, can_verify=can_verify)
+        cause = validity.why_inconclusive(
+            scores, control, coverage, can_verify=can_verify, unfit=unfit
+        )
         measures = {name: m.attack for name, m in scores.measures.items() if name in RISK_MEASURES}
         outcome = Outcome(None if cause else scores.risk, cause, measures)
         return Judged(outcome, scores, control, coverage, attempts, seconds)
@@ -87,7 +104,7 @@ class Judge:
         ]
         vectors = encode_in_form(originals, self.encoder, self.form, "Encoding known text")
         guesses = run_attack(attack, vectors, "Checking the attack on known text")
-        scores = self._scorer(
+        scores = self.scorer(
             list(map(Attempt, range(len(guesses)), guesses, originals, strict=True))
         )
         return validity.judge_positive_control(scores, len(guesses))

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from embleak.errors import MismatchError
+from embleak.errors import InputError, MismatchError
 from embleak.text.corpus import Corpus
 from embleak.tokens.attacks.black_box import SPLITTERS
+from embleak.tokens.encoder import Encoder
 from embleak.tokens.release import Release
 
 # So many sequences in a row fit an excerpt's lengths by chance about once in ten million places.
@@ -34,6 +36,23 @@ def paired(text: Corpus, vectors: Release, release: Release) -> Known:
         f"{vectors.name} has {len(vectors):,} sequences, but its text has {len(ways[0]):,} lines "
         f"and {len(ways[1]):,} sentences. Give one line for each sequence."
     )
+
+
+def by_token(
+    texts: Sequence[str], vectors: Sequence[Tensor], encoder: Encoder
+) -> tuple[Tensor, Tensor]:
+    """Each known token's vector, without the defence and with it."""
+    tokenizer = encoder.tokenizer
+    sequences = [tokenizer.frame(passage.ids) for passage in tokenizer.tokenize(texts)]
+    for number, (ids, rows) in enumerate(zip(sequences, vectors, strict=True), 1):
+        if len(ids) != len(rows):
+            raise MismatchError(
+                f"Known text {number} has {len(ids)} tokens, but {len(rows)} vectors. Give a "
+                "vector for each token, in the text's order."
+            )
+    if (tokens := sum(map(len, vectors))) < 2 * encoder.dim:
+        raise InputError(f"The pairs have {tokens:,} tokens. Give {2 * encoder.dim:,} or more.")
+    return torch.cat(encoder.encode(sequences)), torch.cat(list(vectors)).float()
 
 
 def aligned(excerpt: Corpus, release: Release) -> Known:

@@ -2,13 +2,14 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
 from embleak.errors import MismatchError
 from embleak.options import Pooling
+from embleak.tokens.defences import Chain
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.form import Form
 from embleak.tokens.layouts import ONE_TABLE, SENTENCE_VECTORS
@@ -24,6 +25,7 @@ class Match:
     encoder: Encoder  # at the layer that was found
     form: Form
     vectors: Sequence[Tensor]  # of one layer, without padding, and filled as `form` says
+    defence: Chain = field(default_factory=Chain)  # that they have been through
 
 
 def match(
@@ -33,14 +35,20 @@ def match(
     *,
     layer_is_named: bool,
     pooling: Pooling | None,
+    applied: Chain,
 ) -> Match:
-    """Raise `MismatchError`, with the likely cause, unless the encoder can have made this."""
-    if release.dim % encoder.dim:
+    """Raise `MismatchError`, with the likely cause, unless the encoder can have made this.
+
+    A defence that was `applied` hides the layer, so the one that was named is taken on trust.
+    """
+    origin = release.origin
+    applied = Chain.of(origin.defence) if origin else applied
+    if release.dim != applied.dim(encoder.dim) if applied else release.dim % encoder.dim:
         raise MismatchError(
             f"{release.name} has vectors of {release.dim} dimensions, but {encoder.name} makes "
-            f"{encoder.dim}. Name the model that made it with --encoder."
+            f"{applied.dim(encoder.dim)}. Name the model that made it with --encoder."
         )
-    if (origin := release.origin) is not None and encoder.has_weights:
+    if origin is not None and encoder.has_weights:
         if origin.revision != encoder.revision:
             raise MismatchError(
                 f"{release.name} was made by {origin.encoder} (revision {origin.revision}), not by "
@@ -49,15 +57,19 @@ def match(
         own = replace(encoder, layer=origin.layer)
         if layer_is_named and origin.layer != encoder.layer:
             raise _wrong_layer(release, encoder, own)
-        return Match(own, Form(), release.vectors)
+        return Match(own, Form(), release.vectors, applied)
+    if applied:
+        _check_limit(release.name, max(map(len, release.vectors)), encoder)
+        return Match(encoder, Form(), release.vectors, applied)
 
     specimens = Specimens(encoder, public)
     found = [(fit, vectors) for fit, vectors in best_fits(release, specimens) if fit.possible]
     if not found:
         raise MismatchError(
             f"{release.name} fits no layer of {encoder.name}. It was probably made by another "
-            "model or a fine-tuned copy: name that with --encoder. Vectors that were normalised or "
-            f"given noise afterwards are not supported. {SENTENCE_VECTORS}"
+            "model or a fine-tuned copy: name that with --encoder. Vectors that were normalised "
+            "are not supported. If they have been through a defence, audit the vectors from before "
+            f"it with --defence, or tell `invert` of it. {SENTENCE_VECTORS}"
         )
     if layer_is_named:
         if not (named := [pair for pair in found if pair[0].encoder.layer == encoder.layer]):
@@ -99,13 +111,17 @@ def _wrong_layer(release: Release, named: Encoder, found: Encoder) -> MismatchEr
     )
 
 
+def _check_limit(name: str, longest: int, encoder: Encoder) -> None:
+    if longest > (limit := encoder.tokenizer.limit):
+        raise MismatchError(
+            f"{name} has a sequence of {longest:,} vectors, but {encoder.name} takes {limit} "
+            "tokens at most. Save one array for each sequence that was encoded, without padding."
+        )
+
+
 def _check_lengths(name: str, lengths: Sequence[int], encoder: Encoder) -> None:
     tokenizer = encoder.tokenizer
-    if max(lengths) > tokenizer.limit:
-        raise MismatchError(
-            f"{name} has a sequence of {max(lengths):,} vectors, but {encoder.name} takes "
-            f"{tokenizer.limit} tokens at most. Save one array for each sequence that was encoded."
-        )
+    _check_limit(name, max(lengths), encoder)
     frame = len(tokenizer.frame_tokens)
     if (
         min(lengths) < frame

@@ -1,17 +1,24 @@
 """The private text as the encoder's sequences. Only `encode` and the scoring ever hold these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from embleak import progress
 from embleak.errors import InputError
 from embleak.text.corpus import Corpus
-from embleak.tokens.tokenizer import Passage, Tokenizer
+from embleak.tokens.tokenizer import Ids, Passage, Tokenizer
 
 
 @dataclass(frozen=True)
 class Original:
     document: int
     passage: Passage
+
+
+def framed_lengths(originals: Sequence[Original], tokenizer: Tokenizer) -> Ids:
+    return np.array([len(o.passage.ids) + len(tokenizer.frame_tokens) for o in originals])
 
 
 def cut_into_sequences(corpus: Corpus, tokenizer: Tokenizer) -> list[Original]:

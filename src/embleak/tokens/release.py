@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from embleak.defence import NONE
 from embleak.errors import InputError
 from embleak.tokens.clear_text import ClearText
 
@@ -19,6 +20,7 @@ class Origin:
     encoder: str
     revision: str
     layer: int
+    defence: str = NONE
 
 
 @dataclass(frozen=True)

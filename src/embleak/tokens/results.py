@@ -26,6 +26,7 @@ class Method:
     lower_cases: bool
     attack: str
     defence: str
+    known_sentences: int  # whose defended vectors the attacker has, to work out secret axes
     public_text: str  # "wikipedia" or "supplied"
     public_words: int
     setup: str
@@ -50,7 +51,8 @@ class Coverage:
 
 @dataclass(frozen=True)
 class PositiveControl:
-    """The same attack on public sentences that it had not practised on."""
+    """The attack on undefended text: public sentences that it had not practised on or, in the
+    audit of a defence, the owner's own."""
 
     sequences: int
     exact_sequences: Estimate

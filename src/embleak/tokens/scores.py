@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,6 @@ from embleak.tokens.tokenizer import Ids, Tokenizer
 from embleak.tokens.words import KINDS, Lexicon, words
 
 RISK_MEASURES = ("exact_sequences", "token_accuracy", "rare_words")
-# With fewer documents than this, resampling them says little, and sequences are resampled.
-_ENOUGH_DOCUMENTS = 20
 _ORDERS = 4
 # Sequences of equal length are out of step if alignment finds more than this many further tokens.
 _OUT_OF_STEP = 3
@@ -32,6 +31,7 @@ class Attempt:
     index: int
     guess: Guess
     original: Original | None  # None where nothing in the text is like the guess
+    pool: int | None = None  # shared with the sequences that it was shuffled with
 
     def length(self, tokenizer: Tokenizer) -> int:
         """The tokens that there were to recover."""
@@ -64,8 +64,8 @@ class Scores:
 class Scorer:
     def __init__(self, public: Sequence[str], tokenizer: Tokenizer, seed: int) -> None:
         self._tokenizer, self._seed = tokenizer, seed
-        self._lexicon = Lexicon(public, tokenizer)
-        self._control = Control(public, tokenizer, self._lexicon)
+        self.lexicon = Lexicon(public, tokenizer)
+        self._control = Control(public, tokenizer, self.lexicon)
 
     def __call__(self, attempts: Sequence[Attempt]) -> Scores:
         """Score attempts in the release's order. One without an original is wrong throughout."""
@@ -89,7 +89,7 @@ class Scorer:
                 (self._hits(g, t), n, self._hits(self._control.tokens(n), t), n)
                 for g, t, n in zip(guessed, true, lengths, strict=True)
             ],
-            **self._word_counts([o.passage.text if o else "" for o in originals], attack, lengths),
+            **self._word_counts(attempts, attack, lengths),
             **{
                 f"precision_{n}gram": np.hstack([g[:, [n - 1, _ORDERS + n - 1]] for g in grams])
                 for n in (3, 4)
@@ -97,7 +97,7 @@ class Scorer:
         }
         tables = {name: np.array(rows, dtype=np.int64) for name, rows in counts.items()}
 
-        many = len(set(documents.tolist())) >= _ENOUGH_DOCUMENTS
+        many = len(set(documents.tolist())) >= stats.ENOUGH_DOCUMENTS
         units = documents if many else np.arange(len(attempts))
         found = {name: stats.measure(table, units, self._seed) for name, table in tables.items()}
         found["bleu"] = self._bleu(grams[0], grams[1], units)
@@ -126,16 +126,25 @@ class Scorer:
         return int(agreement(guess, true, self._tokenizer.unknown)[1].sum())
 
     def _word_counts(
-        self, originals: Sequence[str], recovered: Sequence[str], lengths: Sequence[int]
+        self, attempts: Sequence[Attempt], recovered: Sequence[str], lengths: Sequence[int]
     ) -> dict[str, list[tuple[int, int, int, int]]]:
-        """Recall of each kind of word within its sequence, in any order."""
+        """Recall of each kind of word, in any order, within its sequence or its pool."""
         counts: dict[str, list[tuple[int, int, int, int]]] = {kind: [] for kind in KINDS}
-        notable = self._lexicon.notable(originals)
-        for kinds, text, length in zip(notable, recovered, lengths, strict=True):
-            for kind, wanted in kinds.items():
-                hits = _overlap(wanted, words(text))
-                control = _overlap(wanted, self._control.words(kind, length))
-                counts[kind].append((hits, len(wanted), control, len(wanted)))
+        notable = self.lexicon.notable(
+            [a.original.passage.text if a.original else "" for a in attempts]
+        )
+        pools = [-1 - at if a.pool is None else a.pool for at, a in enumerate(attempts)]
+        for _, members in groupby(range(len(attempts)), pools.__getitem__):
+            places = list(members)
+            found, length = (
+                words(" ".join(recovered[at] for at in places)),
+                sum(lengths[at] for at in places),
+            )
+            for kind in KINDS:
+                attack, control = Counter(found), Counter(self._control.words(kind, length))
+                for wanted in (notable[at][kind] for at in places):
+                    size = len(wanted)
+                    counts[kind].append((_take(wanted, attack), size, _take(wanted, control), size))
         return counts
 
     def _bleu(
@@ -162,8 +171,11 @@ def agreement(guess: Ids, true: Ids, unknown: int) -> tuple[NDArray[np.bool_], N
     return in_guess, in_true
 
 
-def _overlap(wanted: Iterable[str], found: Iterable[str]) -> int:
-    return (Counter(wanted) & Counter(found)).total()
+def _take(wanted: Iterable[str], found: Counter[str]) -> int:
+    """How many were found. Each guess counts once."""
+    shared = Counter(wanted) & found
+    found.subtract(shared)
+    return shared.total()
 
 
 def _ngram_counts(texts: Sequence[str], references: Sequence[str]) -> NDArray[np.int64]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from embleak.errors import InputError
+from embleak.errors import InputError, MismatchError
 from embleak.options import POOLINGS, Pooling, check_choices
+from embleak.tokens.defences import Chain, Shuffle
 from embleak.tokens.fingerprint import fingerprint
 from embleak.tokens.formats import telling_of
 from embleak.tokens.layouts import ONE_TABLE, SENTENCE_VECTORS
@@ -28,12 +29,43 @@ class Named:
         check_choices("pooling", [self.pooling or "none"], POOLINGS)
 
 
-def settle(release: Release, named: Named, public: Sequence[str]) -> Match:
+def defence_of(release: Release | None, stated: str | None) -> Chain:
+    """The one that the release records, or else the one stated."""
+    chain = Chain.of(stated)
+    if not (release and release.origin and (recorded := Chain.of(release.origin.defence))):
+        return chain
+    if stated is not None and chain != recorded:
+        raise MismatchError(
+            f"{release.name} has the defence '{recorded}', not '{chain}'. Leave --defence out."
+        )
+    return recorded
+
+
+def documents_of(release: Release, chain: Chain) -> Sequence[int]:
+    """For a release that does not number them, all one."""
+    if release.documents is None and (shuffle := chain.find(Shuffle)) and shuffle.word:
+        raise InputError(
+            f"{release.name} does not say where its documents end, which '{shuffle}' needs."
+        )
+    return release.documents or [0] * len(release)
+
+
+def settle(
+    release: Release, named: Named, public: Sequence[str], applied: Chain | None = None
+) -> Match:
+    """`applied` is a defence that the release is said to have been through."""
     with telling_of(release.clear):
+        if applied and release.origin is None and named.encoder is None:
+            raise InputError("A defence hides which encoder made a release. Give --encoder.")
         source = named.encoder if named.encoder is not None else _source(release, named, public)
-        encoder = load_encoder(source, layer=named.layer, device=named.device)
-        layer_is_named = named.layer is not None
-        return match(release, encoder, public, layer_is_named=layer_is_named, pooling=named.pooling)
+        return match(
+            release,
+            load_encoder(source, layer=named.layer, device=named.device),
+            public,
+            layer_is_named=named.layer is not None,
+            pooling=named.pooling,
+            applied=applied or Chain(),
+        )
 
 
 def _source(release: Release, named: Named, public: Sequence[str]) -> EncoderSource:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from embleak.errors import MismatchError
+from embleak.stats import LOW_RISK
 from embleak.tokens.results import Coverage, PositiveControl
 from embleak.tokens.scores import Attempt, Scores
 
 # A working attack reads at least this share of the tokens of known, undefended text.
 _WORKING_ACCURACY = 0.8
-# A risk under this could reassure someone, so it is reported only if the attack is shown to work.
-_LOW_RISK = 0.5
 # A release may hold this share of tokens that the text lacks, such as headers cleaned away since.
 _MOST_FOREIGN = 0.25
 
@@ -37,21 +36,31 @@ def judge_positive_control(scores: Scores, sequences: int) -> PositiveControl:
 
 
 def why_inconclusive(
-    scores: Scores, control: PositiveControl, coverage: Coverage, *, can_verify: bool
+    scores: Scores,
+    control: PositiveControl,
+    coverage: Coverage,
+    *,
+    can_verify: bool,
+    unfit: str | None,
 ) -> str | None:
-    """The reason that a low risk cannot be trusted, if there is one."""
+    """The reason that a low risk cannot be trusted, if there is one.
+
+    `unfit` is what an attack would have to do, and cannot, to be a fair test of the defence.
+    """
     if coverage.unmatched > _MOST_FOREIGN * coverage.attacked:
         return (
             f"{coverage.unmatched:,} of {coverage.attacked:,} recovered sequences were neither "
             "verified nor found in the text, so the text, encoder or layer may not be the release's"
         )
-    if scores.risk.value >= _LOW_RISK:
+    if scores.risk.value >= LOW_RISK:
         return None
     if not control.passed:
         return (
             f"the attack read only {control.token_accuracy.value:.0%} of the tokens of known, "
             "undefended text, so it does not work on this encoder"
         )
+    if unfit:
+        return f"the risk is not established, since embleak has no attack that {unfit}"
     if can_verify and coverage.verified < coverage.attacked / 2:
         return (
             "the release is undefended, yet the attack could not reproduce most of its vectors; "

@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from embleak.tokens.tokenizer import Tokenizer
+import numpy as np
+
+from embleak.tokens.tokenizer import Ids, Passage, Tokenizer
 
 KINDS = ("rare_words", "names", "numbers")
 
@@ -26,14 +28,36 @@ class Lexicon:
     def __init__(self, public: Sequence[str], tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         counts = Counter(_WORD.findall(" ".join(public).lower()))
-        self._common = {word for word, _ in counts.most_common(_COMMON_WORDS)}
+        self.common = {word for word, _ in counts.most_common(_COMMON_WORDS)}
 
     def notable(self, texts: Sequence[str]) -> list[dict[str, list[str]]]:
-        """For each text, its words of each kind, as the encoder normalises them.
+        """For each text, its words of each kind, as the encoder normalises them."""
+        kinds_of = self._kinds(texts)
+        normal = dict(zip(kinds_of, self._tokenizer.normalise(list(kinds_of)), strict=True))
+        found = []
+        for text in texts:
+            kinds: dict[str, list[str]] = {kind: [] for kind in KINDS}
+            for word in words(text):
+                for kind in kinds_of[word]:
+                    kinds[kind] += normal[word].split()  # Chinese characters come out one by one.
+            found.append(kinds)
+        return found
 
-        A name is a capitalised word that stands, somewhere in these texts, where a capital is not
-        called for. A number is a word with a digit in it.
-        """
+    def classes(self, passages: Sequence[Passage]) -> list[Ids]:
+        """For each token of each framed passage: 0, or one more than its word's place in KINDS."""
+        kinds_of, found = self._kinds([passage.text for passage in passages]), []
+        frame = len(self._tokenizer.prefix), len(self._tokenizer.suffix)
+        for passage in passages:
+            letters = np.zeros(len(passage.text) + 1, dtype=np.int64)
+            for match in _WORD.finditer(passage.text):
+                if kinds := kinds_of[match[0]]:
+                    letters[slice(*match.span())] = 1 + KINDS.index(kinds[-1])
+            found.append(np.pad(letters[passage.spans[:, 1] - 1], frame))
+        return found
+
+    def _kinds(self, texts: Sequence[str]) -> dict[str, list[str]]:
+        """A name is a capitalised word that stands, somewhere in these texts, where a capital is
+        not called for. A number is a word with a digit in it."""
         names = {
             match[0]
             for text in texts
@@ -41,22 +65,15 @@ class Lexicon:
             if match[0].istitle() and len(match[0]) > 1 and _inside_sentence(text, match.start())
         }
         counts = Counter(word for text in texts for word in words(text))
-        names = {name for name in names if counts[name] > counts[name.lower()]}
-        distinct = list(counts)
-        normal = dict(zip(distinct, self._tokenizer.normalise(distinct), strict=True))
-        found = []
-        for text in texts:
-            kinds: dict[str, list[str]] = {kind: [] for kind in KINDS}
-            for word in words(text):
-                forms = normal[word].split()  # Chinese characters come out one by one.
-                if any(map(str.isdigit, word)):
-                    kinds["numbers"] += forms
-                elif word.lower() not in self._common:
-                    kinds["rare_words"] += forms
-                if word in names:
-                    kinds["names"] += forms
-            found.append(kinds)
-        return found
+        return {
+            word: (
+                ["numbers"]
+                if any(map(str.isdigit, word))
+                else ["rare_words"] * (word.lower() not in self.common)
+            )
+            + ["names"] * (word in names and count > counts[word.lower()])
+            for word, count in counts.items()
+        }
 
 
 def _inside_sentence(text: str, at: int) -> bool:

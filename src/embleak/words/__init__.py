@@ -1,6 +1,8 @@
 """Static word vectors: train or fine-tune them, invert a release, or audit the two."""
 
+from embleak.report.comparison import Comparison
 from embleak.words.auditing import audit
+from embleak.words.comparing import compare
 from embleak.words.formats import read_vectors
 from embleak.words.inversion import Inversion, invert
 from embleak.words.recipe import Recipe
@@ -10,10 +12,12 @@ from embleak.words.vectors import WordVectors
 
 __all__ = [
     "Audit",
+    "Comparison",
     "Inversion",
     "Recipe",
     "WordVectors",
     "audit",
+    "compare",
     "invert",
     "read_vectors",
     "train",

@@ -1,7 +1,7 @@
 """The attacker's whole side, from a release to guesses. It is never given the private text."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +13,14 @@ from embleak.words.attacks.base import Attack, Attacker, Guess, Laboratory, Shad
 from embleak.words.attacks.membership import Membership
 from embleak.words.attacks.phrases import Chain, Phrases
 from embleak.words.counting import Text
+from embleak.words.defences import Chain as Defences
 from embleak.words.movement import Movement, is_normalised, movement
 from embleak.words.preprocess import Preprocess, agreeing_with
 from embleak.words.public import PublicText
 from embleak.words.recipe import Recipe
 from embleak.words.shadows import Shadows, Trainer
 from embleak.words.starts import USUAL_SEEDS, with_starts
+from embleak.words.undefending import undefended
 from embleak.words.vectors import Indices, WordVectors
 
 # Moved words in all the shadows that the attack is fitted on, and in those held out to check it.
@@ -41,6 +43,7 @@ class Knowledge:
     trainer: Trainer | None
     seed: int
     targets: Sequence[str]
+    defence: Defences = field(default_factory=Defences)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,18 +86,32 @@ class Outcome:
         return fitted(self.practice.released, self.guess)
 
 
+def read_defended(release: WordVectors, known: Knowledge) -> Movement:
+    _check_together(release, known.pretrained)
+    cut = known.preprocess or agreeing_with(release.index, known.public.texts)
+    common = known.public.pool_and_reference(cut)[1].vocabulary()
+    moved = undefended(release, known.pretrained, known.defence, common)
+    refuse_too_many(len(moved), f"of {release.name} moved or are new", "Check --defence.")
+    return moved
+
+
+def _check_together(release: WordVectors, pretrained: WordVectors | None) -> None:
+    if pretrained is None:
+        return
+    advice = "Give the vectors that it was fine-tuned from, or none if it began from scratch."
+    if release.dim != pretrained.dim:
+        raise MismatchError(
+            f"{release.name} has {release.dim} dimensions, but {pretrained.name} has "
+            f"{pretrained.dim}. {advice}"
+        )
+    if not any(word in pretrained for word in release.words):
+        raise MismatchError(f"{release.name} shares no word with {pretrained.name}. {advice}")
+
+
 def read_movement(release: WordVectors, pretrained: WordVectors | None) -> tuple[Movement, bool]:
     """What moved, and whether the release was normalised. Refuses files that do not go together."""
+    _check_together(release, pretrained)
     normalised = is_normalised(release)
-    if pretrained is not None:
-        advice = "Give the vectors that it was fine-tuned from, or none if it began from scratch."
-        if release.dim != pretrained.dim:
-            raise MismatchError(
-                f"{release.name} has {release.dim} dimensions, but {pretrained.name} has "
-                f"{pretrained.dim}. {advice}"
-            )
-        if not any(word in pretrained for word in release.words):
-            raise MismatchError(f"{release.name} shares no word with {pretrained.name}. {advice}")
     moved = movement(release, pretrained, normalised=normalised)
     if not len(moved):
         assert pretrained is not None
@@ -124,6 +141,7 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
         pool,
         reference,
         trainer=known.trainer,
+        defence=known.defence,
         normalised=normalised,
         owners_seed=owners_seed,
         seed=known.seed,
@@ -137,9 +155,13 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
         recipe = likeness.likeliest_recipe(released, recipe, known.pretrained, shadows)
     recipe = recipe.completed(known.pretrained)
 
+    if known.defence:
+        shadows.allow_for_hidden_words(recipe)
     tokens = likeness.likeliest_size(released, recipe, shadows)
     fitting, checking = (
-        min(max(round(words / len(released)), 1), _MOST_SHADOWS)
+        min(
+            max(round(words / (shadows.size if known.defence else len(released))), 1), _MOST_SHADOWS
+        )
         for words in (_FITTING_WORDS, _CHECKING_WORDS)
     )
     with progress.step("Training shadows on public text", fitting + checking) as advance:
@@ -152,7 +174,7 @@ def practise(released: Movement, normalised: bool, known: Knowledge, name: str |
             "Training on public text moved no pair of words, or gave vectors of another size than "
             "the release's. Check the recipe, and give --public text in the release's language."
         )
-    if name is not None:
+    if name is not None and not known.defence:
         likeness.refuse_unlike(released, made[0], name, recipe)
     pretrained = shadows.known_to_attack(recipe)
     laboratory = Laboratory(

@@ -24,7 +24,7 @@ def gather(
     runs: Indices,
 ) -> Evidence:
     released, guess = outcome.practice.released, outcome.guess
-    words, keys = released.words, guess.keys[outcome.claims]
+    words, keys = phrases.words, guess.keys[outcome.claims]
     (first, second), true = pair_words(keys), among(keys, truth.keys)
     probabilities = guess.probabilities[outcome.claims]
 
@@ -40,7 +40,7 @@ def gather(
         ]
 
     def target(word: str) -> Target:
-        row = released.index.get(word, -1)
+        row = phrases.index.get(word, -1)
         claimed = np.flatnonzero((first == row) | (second == row))
         low, high = pair_words(truth.keys[~among(truth.keys, np.sort(keys[claimed]))])
         missed = [words[other] for other in np.append(high[low == row], low[high == row])]
@@ -50,7 +50,7 @@ def gather(
     return Evidence(
         document_names=[document.name for document in corpus.documents],
         document_texts=[document.text for document in corpus.documents],
-        new_words=[words[row] for row in np.flatnonzero(released.new)],
+        new_words=[words[row] for row in np.flatnonzero(released.new).tolist()],
         targets=list(map(target, targets)),
         pairs=judged(np.arange(len(keys)), first),
         new_word_pairs=judged(with_new, np.where(released.new[first], first, second)),

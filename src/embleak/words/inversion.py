@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 from typing import NamedTuple, Unpack
@@ -12,9 +12,10 @@ from typing import NamedTuple, Unpack
 from embleak.files import PathLike, check_output, whole_file
 from embleak.options import Split, check_seed
 from embleak.text.corpus import TextSource, read_documents
-from embleak.words.attacker import Knowledge, practise, read_movement, run_attack
+from embleak.words.attacker import Knowledge, practise, read_defended, read_movement, run_attack
 from embleak.words.attacks import find_attack
 from embleak.words.counting import pair_words
+from embleak.words.defences import Chain
 from embleak.words.formats import VectorSource, read_vectors
 from embleak.words.preprocess import Preprocess, cut_into_words, target_words
 from embleak.words.public import read_public
@@ -78,6 +79,7 @@ def invert(
     *,
     pretrained: VectorSource | None = None,
     candidates: TextSource | None = None,
+    defence: str | None = None,
     output: PathLike | None = None,
     targets: Sequence[str] = (),
     attack: str = "refine",
@@ -96,14 +98,18 @@ def invert(
 
     `targets` are for the attacks that fit a model for each word. The other keywords are the fields
     of `Recipe`. Of those not given, the method, the start, the minimum count and the epochs are
-    worked out from the release.
+    worked out from the release. `defence` is what was applied to it.
     """
     fit, stated = find_attack(attack), Recipe(**recipe)
+    chain = Chain.of(defence, has_pretrained=pretrained is not None)
     check_seed(seed)
     table = read_vectors(release, encoding=encoding, trust_pickle=trust_pickle, name="release")
     start = read_optional(pretrained, "pretrained", encoding, trust_pickle)
-    released, normalised = read_movement(table, start)
     public_text = read_public(public, pretraining_text, split, column, encoding)
+    known = Knowledge(start, public_text, stated, preprocess, trainer, seed, (), chain)
+    released, normalised = (
+        (read_defended(table, known), False) if chain else read_movement(table, start)
+    )
     inputs = public_text.files + paths_among(release, pretrained)
     if candidates is not None:
         corpus = read_documents(candidates, split=split, column=column, encoding=encoding)
@@ -112,8 +118,7 @@ def invert(
         check_output(Path(output or "", name), inputs=inputs)
 
     named = target_words(targets, released.index, preprocess or "words", "those that moved")
-    known = Knowledge(start, public_text, stated, preprocess, trainer, seed, named)
-    practice = practise(released, normalised, known, table.name)
+    practice = practise(released, normalised, replace(known, targets=named), table.name)
     outcome, words = run_attack(fit, practice), released.words
     members = None
     if candidates is not None:

@@ -26,24 +26,26 @@ def judge(
     text: Text,
     non_members: Text | None,
     targets: Sequence[str],
+    hidden: Sequence[str],
 ) -> tuple[Scores, Evidence]:
+    """`hidden` has the words that moved unseen, behind a defence. Their pairs count as missed."""
     practice = outcome.practice
     released, attacker, seed = practice.released, practice.attacker, practice.attacker.seed
     window = practice.held_out[0].window
     with progress.step("Scoring", 4) as advance:
-        moved = text.over(released.words, released.index)
+        moved = text.over([*released.words, *hidden])
         truth = moved.pairs(window)
         claims = {
-            "attack": Claims(outcome.guess, outcome.threshold),
-            "word_list": Claims(word_list.guess, word_list.threshold),
-            "control": control_claims(released, attacker.reference, practice.held_out),
+            "attack": Claims(outcome.guess.among_more(len(released)), outcome.threshold),
+            "word_list": Claims(word_list.guess.among_more(len(released)), word_list.threshold),
+            "control": control_claims(moved.index, attacker.reference, practice.held_out),
         }
-        pairs = score_pairs(claims, moved, truth, rows_of(targets, released.index), seed)
+        pairs = score_pairs(claims, moved, truth, rows_of(targets, moved.index), seed)
         advance(1)
 
         phrases = Text.of([[released.words[n] for n in chain.words]] for chain in outcome.phrases)
-        phrases = phrases.over(released.words, released.index)
-        public = attacker.reference.over(released.words, released.index)
+        phrases = phrases.over(moved.words, moved.index)
+        public = attacker.reference.over(moved.words, moved.index)
         runs = scores.verbatim_runs(phrases, moved)
         guessed = scores.verbatim_runs(public.where(slice(len(phrases.ids))), moved)
         advance(1)
@@ -68,7 +70,9 @@ def judge(
         if sides
         else None,
         longest_run=stats.Compared(int(runs.max(initial=0)), int(guessed.max(initial=0))),
-        documents=scores.by_document(moved, claims["attack"].keys, released.new, odds, window),
+        documents=scores.by_document(
+            moved, claims["attack"].keys, np.pad(released.new, (0, len(hidden))), odds, window
+        ),
     )
     return found, evidence.gather(outcome, corpus, truth, targets, phrases, runs)
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from embleak import stats
 from embleak.words.attacks.base import Guess, Shadow, best_threshold
 from embleak.words.counting import Pairs, Text, among, merged, pair_keys, pair_words, some_pairs
-from embleak.words.movement import Movement
 from embleak.words.vectors import Indices, rows_of
 
 # Up to this many pairs are all ranked. With more, this many stand for those that no one proposed.
@@ -53,24 +52,26 @@ class PairScores:
     targets: list[PairGroup | None]
 
 
-def control_claims(released: Movement, reference: Text, shadows: Sequence[Shadow]) -> Claims:
+def control_claims(index: Mapping[str, int], reference: Text, shadows: Sequence[Shadow]) -> Claims:
     """The commonest pairs of public text, as many as do best on the shadows. It knows no word
-    of the release."""
+    of the release, whose numbers `index` gives."""
     public = reference.pairs(shadows[0].window)
 
-    def renumbered(movement: Movement) -> tuple[Indices, NDArray[np.bool_]]:
-        first, second = rows_of(reference.words, movement.index)[np.stack(pair_words(public.keys))]
+    def renumbered(numbers: Mapping[str, int]) -> tuple[Indices, NDArray[np.bool_]]:
+        first, second = rows_of(reference.words, numbers)[np.stack(pair_words(public.keys))]
         return pair_keys(first, second), (first >= 0) & (second >= 0)
 
     right = []
     for shadow in shadows:
-        keys, inside = renumbered(shadow.movement)
-        inside[inside] = among(keys[inside], shadow.pairs.keys)
+        keys, inside = renumbered(
+            {word: n for n, word in enumerate([*shadow.movement.words, *shadow.hidden])}
+        )
+        inside[inside] = among(keys[inside], shadow.all_pairs.keys)
         right.append(inside)
     counts = public.counts.astype(np.float32)
-    true_pairs = sum(len(shadow.pairs.keys) for shadow in shadows) / len(shadows)
+    true_pairs = sum(len(shadow.all_pairs.keys) for shadow in shadows) / len(shadows)
     threshold, _ = best_threshold(counts, np.mean(right, axis=0), true_pairs)
-    keys, inside = renumbered(released)
+    keys, inside = renumbered(index)
     order = np.argsort(keys[inside])
     guess = Guess(keys[inside][order], counts[inside][order], lambda k: np.zeros(len(k), "f4"))
     return Claims(guess, threshold, pair_words(public.keys[~inside & (counts >= threshold)])[1])

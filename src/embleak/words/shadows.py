@@ -6,15 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from embleak import workers
+from embleak import progress, workers
+from embleak.secret import Secret
 from embleak.words import trainers, word2vec
 from embleak.words.attacks.base import Shadow
 from embleak.words.counting import Text
+from embleak.words.defences import Chain
 from embleak.words.formats import VectorSource, read_vectors
 from embleak.words.movement import Movement, movement
 from embleak.words.recipe import Recipe
 from embleak.words.sizing import Size
 from embleak.words.starts import with_starts
+from embleak.words.undefending import undefended
 from embleak.words.vectors import WordVectors
 
 # The owner's own training: from sequences of words and a seed to word vectors.
@@ -28,6 +31,8 @@ _COMMONEST = 20_000
 # If most of the public text's first words did not move, the unmoved among the second are dropped.
 _SURELY_USED, _MAYBE_STOP_WORDS = 20, 300
 _REBUILDING_TOKENS = 300_000
+# Behind a defence, shadows grow until nearly as many words show as in the release.
+_RESIZINGS, _CLOSE_IN_SIZE, _MOST_HIDDEN = 4, 1.15, 12
 
 
 class Shadows:
@@ -41,13 +46,15 @@ class Shadows:
         reference: Text,
         *,
         trainer: Trainer | None,
+        defence: Chain,
         normalised: bool,
         owners_seed: int | None,
         seed: int,
     ) -> None:
         self._trainer, self._normalised, self._seed = trainer, normalised, seed
-        self._owners_seed, self._new_share = owners_seed, float(released.new.mean())
-        self._size = max(len(released), _FEWEST_WORDS)
+        self._owners_seed, self._defence = owners_seed, defence
+        self._shown, self._new_words = len(released), int(released.new.sum())
+        self.size = max(len(released), _FEWEST_WORDS)
         self.pool, self._reference = _without_stop_words(pool, released), reference
         known = set(pool.words)
         self._spare = [word for word in released.words if word not in known]
@@ -79,15 +86,32 @@ class Shadows:
             left_out = min(_NON_MEMBERS, len(order) // 4)
             members = self._sized(self.pool.select(order[left_out:]), recipe, tokens, rng)
             seed = int(rng.integers(2**31))
-            moved = self.train(members, recipe, seed, lambda done: advance(done / epochs))
-            return Shadow(moved, members, self.pool.select(order[:left_out]), recipe.window)
+            moved, hidden = self._train(members, recipe, seed, lambda done: advance(done / epochs))
+            others = self.pool.select(order[:left_out])
+            return Shadow(moved, members, others, recipe.window, hidden)
 
         # An owner's function may not bear being called from several threads.
         return workers.each(one, runs) if self._trainer is None else list(map(one, runs))
 
+    def allow_for_hidden_words(self, recipe: Recipe) -> None:
+        """A defence hides some of the words that moved, so shadows must move more than show."""
+        with progress.step("Estimating what the defence hides", _RESIZINGS) as advance:
+            for _ in range(_RESIZINGS):
+                (shadow,) = self.make([(recipe, 0)], lambda _: None)
+                advance(1)
+                if (short := self._shown / max(len(shadow.movement), 1)) < _CLOSE_IN_SIZE:
+                    break
+                self.size = min(round(self.size * min(short, 3)), _MOST_HIDDEN * self._shown)
+
     def train(
         self, text: Text, recipe: Recipe, seed: int, advance: Callable[[float], None]
     ) -> Movement:
+        return self._train(text, recipe, seed, advance)[0]
+
+    def _train(
+        self, text: Text, recipe: Recipe, seed: int, advance: Callable[[float], None]
+    ) -> tuple[Movement, list[str]]:
+        """What shows of the training, and the words that moved unseen."""
         start = self._whole
         if self._trainer is not None:
             trained = read_vectors(self._trainer(text.lists(), seed))
@@ -96,10 +120,22 @@ class Shadows:
             start = self._start(recipe, text)
             trained = trainers.fit(text, start, recipe, seed, advance)
         moved = movement(trained, self._whole, normalised=self._normalised)
-        if self._owners_seed is None:
-            return moved
-        moved = replace(moved, pretrained_words=len(start or ()))
-        return with_starts(moved, (seed, self._owners_seed))[0]
+        hidden = []
+        if self._defence:
+            table = self._pretrained and self._with_words(self._pretrained, moved.words)
+            release = self._defence.apply(moved, table, text, Secret.seeded(seed))
+            shown = undefended(release, table, self._defence, self._reference.vocabulary())
+            hidden, moved = [word for word in moved.words if word not in shown.index], shown
+        if self._owners_seed is not None:
+            moved = replace(moved, pretrained_words=len(start or ()))
+            moved = with_starts(moved, (seed, self._owners_seed))[0]
+        return moved, hidden
+
+    def _with_words(self, table: WordVectors, words: Sequence[str]) -> WordVectors:
+        """Part of the pretrained vectors, with any of these words that it lacks."""
+        assert self._whole is not None
+        rows = self._whole.rows([*table.words, *words])
+        return self._whole.subset(np.unique(rows[rows >= 0]))
 
     def known_to_attack(self, recipe: Recipe) -> WordVectors | None:
         """The pretrained vectors, with output vectors if the recipe starts from them."""
@@ -123,8 +159,7 @@ class Shadows:
             return self._whole
         if self._whole.outputs is None:
             return self._with_outputs(recipe)
-        rows = self._whole.rows([*self._pretrained.words, *text.vocabulary()])
-        return self._whole.subset(np.unique(rows[rows >= 0]))
+        return self._with_words(self._pretrained, text.vocabulary())
 
     def _with_outputs(self, recipe: Recipe) -> WordVectors:
         """The owner resumed a full model, but only its input vectors are public."""
@@ -141,14 +176,14 @@ class Shadows:
     def _sized(
         self, text: Text, recipe: Recipe, tokens: int | None, rng: np.random.Generator
     ) -> Text:
-        size = Size(self._size, recipe.min_count or 1, self._whole if recipe.resume else None)
+        size = Size(self.size, recipe.min_count or 1, self._whole if recipe.resume else None)
         spare = (self._spare[at] for at in rng.permutation(len(self._spare)))
         cut = size.cut(text, spare)
         if tokens is not None:
             cut = size.stretch(cut, text, tokens, rng)
         if self._whole is None or tokens is None:
             return cut
-        return size.with_new_words(cut, self._whole, self._new_share, rng)
+        return size.with_new_words(cut, self._whole, self._new_words / self.size, rng)
 
 
 def _without_stop_words(pool: Text, released: Movement) -> Text:

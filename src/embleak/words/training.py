@@ -10,9 +10,12 @@ from embleak import progress
 from embleak.errors import InputError, MismatchError
 from embleak.files import PathLike, check_output
 from embleak.options import Split, check_seed
+from embleak.secret import secret_for
 from embleak.text.corpus import Corpus, TextSource, read_documents
 from embleak.words import trainers
+from embleak.words.attacker import read_movement
 from embleak.words.counting import Text
+from embleak.words.defences import Chain
 from embleak.words.formats import VectorSource, read_vectors, write_vectors
 from embleak.words.preprocess import Preprocess, agreeing_with, cut_into_words
 from embleak.words.recipe import Recipe, RecipeOptions
@@ -23,9 +26,11 @@ _LEAST_KNOWN = 0.1
 
 
 def train(
-    text: TextSource,
+    text: TextSource | None = None,
     *,
     pretrained: VectorSource | None = None,
+    release: VectorSource | None = None,
+    defence: str | None = None,
     output: PathLike | None = None,
     preprocess: Preprocess | None = None,
     split: Split | None = None,
@@ -37,21 +42,35 @@ def train(
 ) -> WordVectors:
     """Fine-tune `pretrained` on the text, or train from scratch, and write `output` if given.
 
-    The result has every pretrained word, and then the new ones. The other keywords are the fields
-    of `Recipe`: method, dimensions, window, epochs and so on.
+    The result has every pretrained word, and then the new ones. A `defence` is applied to it, or to
+    an existing `release`, with a secret that is not kept: `seed` fixes only the training. The other
+    keywords are the fields of `Recipe`: method, dimensions, window, epochs and so on.
     """
-    stated = Recipe(**recipe)
+    stated, chain = Recipe(**recipe), Chain.of(defence, has_pretrained=pretrained is not None)
     check_seed(seed)
-    corpus = read_documents(text, split=split, column=column, encoding=encoding)
+    if release is not None and not chain:
+        raise InputError("--release takes a --defence, to apply to its vectors.")
+    corpus, words = None, None
+    if text is not None:
+        corpus = read_documents(text, split=split, column=column, encoding=encoding)
     if output is not None:
-        check_output(Path(output), inputs=corpus.files + paths_among(pretrained))
+        inputs = (corpus.files if corpus else []) + paths_among(pretrained, release)
+        check_output(Path(output), inputs=inputs)
     start = read_optional(pretrained, "pretrained", encoding, trust_pickle)
-    words, _ = words_to_train_on(corpus, start, preprocess)
-    table = fit_with_progress(words, start, stated.completed(start), seed)
-    if start is not None and not stated.completed(start).resume:
-        table = _laid_over(table, start)
-    if output is not None:
-        write_vectors(table, Path(output))
+    table = read_optional(release, "release", encoding, trust_pickle)
+    if corpus is not None:
+        words, _ = words_to_train_on(corpus, table or start, preprocess)
+    if table is None:
+        if words is None:
+            raise InputError("Give the text to train on, or existing vectors with --release.")
+        table = fit_with_progress(words, start, stated.completed(start), seed)
+    with secret_for(output if chain else None) as secret:
+        if chain:
+            table = chain.apply(read_movement(table, start)[0], start, words, secret)
+        elif start is not None and not stated.completed(start).resume:
+            table = _laid_over(table, start)
+        if output is not None:
+            write_vectors(table, Path(output))
     return table
 
 

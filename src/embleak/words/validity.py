@@ -3,6 +3,7 @@
 import numpy as np
 
 from embleak.errors import InputError, MismatchError
+from embleak.stats import LOW_RISK
 from embleak.words.attacker import Outcome
 from embleak.words.counting import Text
 from embleak.words.judging import FEWEST_NON_MEMBERS
@@ -16,8 +17,6 @@ _LEAST_COVERED = 0.8
 _LEAST_MOVED = 0.6
 # A working attack gains this much F1 on the word list alone.
 _WORKING_GAIN = 0.05
-# A risk under this could reassure someone, so it is reported only if the attack is shown to work.
-_LOW_RISK = 0.5
 # Shadows this many times too large or small suggest a wrong recipe.
 _MISSIZED = 4
 
@@ -59,7 +58,7 @@ def judge_positive_control(attack: Outcome, word_list: Outcome) -> PositiveContr
 
 def why_inconclusive(scores: Scores, control: PositiveControl, oversize: float) -> str | None:
     """Why a low risk cannot be trusted, if so. `oversize` is a shadow's tokens over the text's."""
-    if scores.risk is not None and scores.risk.value >= _LOW_RISK:
+    if scores.risk is not None and scores.risk.value >= LOW_RISK:
         return None
     if (pairs := scores.pairs.overall) is None:
         return "no two of the words that moved stand near each other in the text"

@@ -39,6 +39,7 @@ class Network(nn.Module):
     table_mean: Tensor
     table_whitening: Tensor
     prior: Tensor
+    sharpness = _SHARPNESS
 
     def __init__(self, embeddings: Tensor, dim: int) -> None:
         super().__init__()
@@ -77,19 +78,15 @@ class Network(nn.Module):
     def scores(self, directions: Tensor) -> Tensor:
         """Log-odds of each token, up to a constant: (tokens, vocabulary)."""
         with reduced_precision(self.mean.device):
-            return self._product(_SHARPNESS * directions)
+            return self._product(self.sharpness * directions)
 
 
 def train(network: Network, vectors: Tensor, tokens: Tensor, in_text: Tensor) -> None:
     """vectors: (rows, dim), which are overwritten. `in_text` marks the tokens that can occur."""
-    counts = torch.bincount(tokens, minlength=len(in_text))
-    kept = (_PLENTY / counts).sqrt().clamp(max=1)
-    frequency = counts * kept + 0.5 * in_text + 1e-6
-    frequency /= frequency.sum()
-
+    kept, frequency = practised(tokens, in_text)
     sample = torch.multinomial(kept[tokens], min(len(tokens) // 2, 60_000))
-    network.mean[:], network.whitening[:] = _whitening(vectors[sample].float())
-    network.table_mean[:], network.table_whitening[:] = _whitening(
+    network.mean[:], network.whitening[:] = whitening_of(vectors[sample].float())
+    network.table_mean[:], network.table_whitening[:] = whitening_of(
         network.embeddings.cpu()[in_text]
     )
     network.prior[:] = _PRIOR_WEIGHT * frequency.log()
@@ -99,13 +96,18 @@ def train(network: Network, vectors: Tensor, tokens: Tensor, in_text: Tensor) ->
             rows[:] = network.whiten(rows)
     _start_from_ridge(network, vectors[sample].float(), network.table.cpu()[tokens[sample]])
 
-    epochs = [(torch.rand(len(tokens)) < kept[tokens]).nonzero()[:, 0] for _ in range(_EPOCHS)]
-    batches = torch.cat([rows[torch.randperm(len(rows))] for rows in epochs]).split(_BATCH)
-    with torch.enable_grad():
-        _descend(network, vectors, tokens, batches, frequency)
+    descend(network, vectors, tokens, in_text, _EPOCHS, _NOISE)
 
 
-def _whitening(rows: Tensor) -> tuple[Tensor, Tensor]:
+def practised(tokens: Tensor, in_text: Tensor) -> tuple[Tensor, Tensor]:
+    """For each token, the share of its uses that an epoch takes, and its share of an epoch."""
+    counts = torch.bincount(tokens, minlength=len(in_text))
+    kept = (_PLENTY / counts).sqrt().clamp(max=1)
+    frequency = counts * kept + 0.5 * in_text + 1e-6
+    return kept, frequency / frequency.sum()
+
+
+def whitening_of(rows: Tensor) -> tuple[Tensor, Tensor]:
     """A mean and a matrix that evens out the axes, leaving entries of variance 1."""
     variances, axes = torch.linalg.eigh(torch.cov(rows.T))
     variances = variances.clamp(min=0)
@@ -124,14 +126,17 @@ def _start_from_ridge(network: Network, inputs: Tensor, targets: Tensor) -> None
         parameter.zero_()
 
 
-def _descend(
-    network: Network,
-    inputs: Tensor,
-    tokens: Tensor,
-    batches: tuple[Tensor, ...],
-    frequency: Tensor,
+@torch.enable_grad()
+def descend(
+    network: Network, inputs: Tensor, tokens: Tensor, in_text: Tensor, epochs: int, spread: float
 ) -> None:
-    """Cross-entropy over a sampled softmax: the batch's tokens, common ones and random ones."""
+    """Cross-entropy over a sampled softmax: the batch's tokens, common ones and random ones.
+
+    inputs: (rows, dim), whitened. They get noise of this `spread`.
+    """
+    kept, frequency = practised(tokens, in_text)
+    taken = [(torch.rand(len(tokens)) < kept[tokens]).nonzero()[:, 0] for _ in range(epochs)]
+    batches = torch.cat([rows[torch.randperm(len(rows))] for rows in taken]).split(_BATCH)
     device, size = network.mean.device, len(frequency)
     optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, (0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -139,14 +144,14 @@ def _descend(
     )
     chance_drawn = 1 - (1 - frequency) ** (2 * _BATCH) * math.exp(-_RIVALS / size)
     bias = network.prior - chance_drawn.log().to(device)
-    noise = _NOISE * torch.randn(16 * _BATCH, inputs.shape[1])
-    with progress.step("Set-up 2 of 2: training the readout", len(batches)) as advance:
+    noise = spread * torch.randn(16 * _BATCH, inputs.shape[1])
+    with progress.step("Set-up: training the readout", len(batches)) as advance:
         for step, rows in enumerate(batches):
             drawn = [tokens[rows], tokens[batches[step - 1]], torch.randint(size, (_RIVALS,))]
             rivals, places = torch.cat(drawn).to(device).unique(return_inverse=True)
             noisy = inputs[rows] + noise[torch.randint(len(noise), (len(rows),))]
             with reduced_precision(device):
-                scores = _SHARPNESS * network(noisy.to(device)) @ network.table[rivals].T
+                scores = network.sharpness * network(noisy.to(device)) @ network.table[rivals].T
             loss = functional.cross_entropy(scores + bias[rivals], places[: len(rows)])
             optimiser.zero_grad()
             loss.backward()

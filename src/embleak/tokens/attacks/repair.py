@@ -63,7 +63,7 @@ class _Search:
     encoded: Tensor = field(init=False)
     loss: float = np.inf
     stage: int = 0
-    verified: bool = False
+    done: bool = False
     tested: set[bytes] = field(default_factory=set)
 
 
@@ -89,7 +89,7 @@ class Repair:
         unsolved = searches
         for _ in range(_MAX_ROUNDS):
             done = sum(len(search.ids) for search in unsolved)
-            unsolved = [s for s in unsolved if not s.verified and s.stage < len(_STAGES)]
+            unsolved = [s for s in unsolved if not s.done and s.stage < len(_STAGES)]
             advance((done - sum(len(search.ids) for search in unsolved)) / 2)
             if not unsolved or budget <= 0:
                 break
@@ -192,7 +192,7 @@ class Repair:
             loss = float(residuals(search.target, encoded).sum())
             if loss < search.loss:
                 search.ids, search.encoded, search.loss = ids, encoded, loss
-                search.verified = verifier.judge(ids, search.target, encoded).verified
+                search.done = verifier.fits(search.target, encoded)
         return sum(len(ids) for _, ids in guesses)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -26,32 +27,65 @@ _PRACTICE_ERROR = 0.15
 _PIECES = 4
 
 
-def fitted_networks(attacker: Attacker) -> list[Network]:
-    """One readout, or one for each piece of a word. From the cache, or newly trained."""
-    encoder, count = attacker.encoder, 1 if attacker.pooling == "none" else _PIECES
+@dataclass(frozen=True)
+class Practice:
+    """The practice text, encoded."""
+
+    vectors: Tensor  # (rows, dim), in bfloat16
+    pieces: Tensor  # (rows, pieces): the tokens of each row, which end in padding
+    lengths: Ids  # rows in each sequence
+
+
+def setup_key(attacker: Attacker) -> list[object]:
+    encoder = attacker.encoder
     key = [_RECIPE, *encoder.key, encoder.tokenizer.limit, encoder.device.type, attacker.pooling]
-    key += [attacker.setup_tokens, attacker.seed, list(attacker.public)]
+    return [*key, attacker.setup_tokens, attacker.seed, list(attacker.public)]
+
+
+def practice(attacker: Attacker, *, keep: bool) -> Practice:
+    """It is large, so it is worth keeping only where defences will need it again."""
+    key = setup_key(attacker)
+    if (arrays := cache.load("practice", key)) is None:
+        arrays = _encode_practice(attacker)
+        if keep:
+            cache.save("practice", key, arrays)
+    vectors = torch.from_numpy(arrays["vectors"]).view(torch.bfloat16)
+    return Practice(vectors, torch.from_numpy(arrays["pieces"]), arrays["lengths"])
+
+
+def _count(attacker: Attacker) -> int:
+    return 1 if attacker.pooling == "none" else _PIECES
+
+
+def fitted_networks(attacker: Attacker, *, keep_practice: bool = False) -> list[Network]:
+    """One readout, or one for each piece of a word. From the cache, or newly trained."""
+    encoder = attacker.encoder
     with seeded(attacker.seed, encoder.device):
-        networks = [Network(encoder.embeddings, encoder.dim) for _ in range(count)]
-        state = cache.cached("readout", key, lambda: _fit(networks, attacker))
+        networks = [Network(encoder.embeddings, encoder.dim) for _ in range(_count(attacker))]
+        state = cache.cached(
+            "readout", setup_key(attacker), lambda: _fit(networks, attacker, keep_practice)
+        )
     nn.ModuleList(networks).load_state_dict({k: torch.from_numpy(a) for k, a in state.items()})
     return [network.ready() for network in networks]
 
 
-def _fit(networks: Sequence[Network], attacker: Attacker) -> cache.Arrays:
-    tokenizer = attacker.encoder.tokenizer
-    vectors, pieces = _encode_practice(attacker, len(networks))
+def _fit(networks: Sequence[Network], attacker: Attacker, keep: bool) -> cache.Arrays:
+    tokenizer, encoded = attacker.encoder.tokenizer, practice(attacker, keep=keep)
+    vectors, pieces = encoded.vectors, encoded.pieces
     in_text = torch.from_numpy(tokenizer.in_text)
     # The first piece is learnt last, since training overwrites the vectors that it is given.
     for number, network in reversed(list(enumerate(networks))):
         rows = pieces[:, number - 1] != tokenizer.padding if number else slice(None)
         train(network, vectors[rows], pieces[rows, number], in_text)
-    state = nn.ModuleList(networks).state_dict()
-    return {name: value.cpu().contiguous().numpy() for name, value in state.items()}
+    return arrays_of(nn.ModuleList(networks))
 
 
-def _encode_practice(attacker: Attacker, count: int) -> tuple[Tensor, Tensor]:
-    """Vectors, (rows, dim), and the tokens of each, (rows, count), which end in padding."""
+def arrays_of(model: nn.Module) -> cache.Arrays:
+    return {name: value.cpu().contiguous().numpy() for name, value in model.state_dict().items()}
+
+
+def _encode_practice(attacker: Attacker) -> cache.Arrays:
+    count = _count(attacker)
     encoder, tokenizer, form = attacker.encoder, attacker.encoder.tokenizer, Form(attacker.pooling)
     sequences = practice_sequences(
         attacker.public, encoder, tokens=attacker.setup_tokens, seed=attacker.seed
@@ -65,14 +99,15 @@ def _encode_practice(attacker: Attacker, count: int) -> tuple[Tensor, Tensor]:
         np.arange(count) < sizes[:, None], tokens.take(places, mode="clip"), tokenizer.padding
     )
     vectors = torch.empty(len(pieces), encoder.dim, dtype=torch.bfloat16)
-    rows = vectors.split(list(map(len, starts)))
+    lengths = np.array(list(map(len, starts)))
+    rows = vectors.split(lengths.tolist())
     with (
-        progress.step("Set-up 1 of 2: encoding public text", len(tokens)) as advance,
+        progress.step("Set-up: encoding public text", len(tokens)) as advance,
         _cheapest_arithmetic(encoder, sequences[:32]),
     ):
         for index, encoded in encoder.stream(sequences, rough=True, advance=advance):
             rows[index][:] = pool(encoded, starts[index], form.pooling)
-    return vectors, torch.from_numpy(pieces)
+    return {"vectors": vectors.view(torch.int16).numpy(), "pieces": pieces, "lengths": lengths}
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """The one shape of a word attack. Nothing in it has a place for the private text."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from embleak.words.counting import Pairs, Text, among, look_up
+from embleak.words.counting import Pairs, Text, among, look_up, pair_words
 from embleak.words.movement import Movement
 from embleak.words.recipe import Recipe
 from embleak.words.vectors import Indices, Matrix, WordVectors
@@ -21,10 +21,21 @@ class Shadow:
     members: Text
     non_members: Text
     window: int
+    hidden: Sequence[str] = ()  # words that moved, but that a defence keeps from showing
+
+    @cached_property
+    def all_pairs(self) -> Pairs:
+        """The hidden words are numbered after the movement's."""
+        return self.members.over([*self.movement.words, *self.hidden]).pairs(self.window)
 
     @cached_property
     def pairs(self) -> Pairs:
-        return self.members.over(self.movement.words, self.movement.index).pairs(self.window)
+        """Those among the movement's words."""
+        every = self.all_pairs
+        shown = pair_words(every.keys)[1] < len(self.movement)
+        return Pairs(
+            every.keys[shown], every.counts[shown], every.gaps[shown], every.weights[shown]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +76,16 @@ class Guess:
         found[rest] = self.others(keys[rest])
         return found
 
+    def among_more(self, words: int) -> Guess:
+        """For a longer list, which begins with its own `words`. It claims nothing of the rest."""
+
+        def others(keys: Indices) -> Matrix:
+            found, own = np.zeros(len(keys), dtype=np.float32), pair_words(keys)[1] < words
+            found[own] = self.others(keys[own])
+            return found
+
+        return replace(self, others=others)
+
 
 # A fitted attack. It is given several movements at once, so that it can work on them side by side.
 Attack = Callable[[Sequence[Movement]], list[Guess]]
@@ -88,7 +109,7 @@ def tuned(guesses: Sequence[Guess], shadows: Sequence[Shadow]) -> tuple[float, f
     right = np.concatenate(
         [among(g.keys, s.pairs.keys) for g, s in zip(guesses, shadows, strict=True)]
     )
-    true_pairs = sum(len(shadow.pairs.keys) for shadow in shadows)
+    true_pairs = sum(len(shadow.all_pairs.keys) for shadow in shadows)
     if (own := guesses[0].threshold) is None:
         return best_threshold(scores, right, true_pairs)
     claimed = right[scores >= own]

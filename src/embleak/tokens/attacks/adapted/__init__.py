@@ -1,0 +1,122 @@
+"""The attacker who adapts: it has the encoder and public text, and knows the defence.
+
+Against secret axes it also has the defended vectors of some text that it knows.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from embleak.errors import InputError
+from embleak.tokens.attacks import run_attack
+from embleak.tokens.attacks.adapted.channel import Channel, Known
+from embleak.tokens.attacks.adapted.decode import Decoder
+from embleak.tokens.attacks.adapted.layout import Layout
+from embleak.tokens.attacks.adapted.links import Links, fit_order
+from embleak.tokens.attacks.adapted.order import LARGEST_POOL, restore_order
+from embleak.tokens.attacks.adapted.slots import WIDEST_MEAN, adapted_networks, has_blanks
+from embleak.tokens.attacks.base import Attack, Attacker, Guess
+from embleak.tokens.attacks.left_to_right import LeftToRight, is_causal
+from embleak.tokens.attacks.network import Network
+from embleak.tokens.attacks.probes import Prober
+from embleak.tokens.attacks.readout import Readout
+from embleak.tokens.attacks.repair import Repair
+from embleak.tokens.attacks.setup import fitted_networks
+from embleak.tokens.attacks.verify import calibrated_verifier, verifier_behind
+from embleak.tokens.defences import Average, Chain, Drop, Quantise, Shuffle
+from embleak.tokens.encoder import Encoder
+from embleak.tokens.form import Form
+from embleak.tokens.tokenizer import Ids
+
+_SAMPLED_SEQUENCES = 200
+
+
+def check_can_adapt(attack: str, encoder: Encoder, form: Form, attacker: str = "white") -> None:
+    """An attack that did not adapt would make any defence look good."""
+    if attack != "repair" or attacker != "white" or not encoder.has_weights:
+        raise InputError(
+            "Only the default attack adapts to a defence, and it needs the encoder's weights. "
+            "Leave --attack and --attacker out."
+        )
+    if form != Form():
+        raise InputError(
+            "The attack on a defence needs a vector for every token, special ones included. "
+            "Leave --release and --pooling out, to audit such vectors of this text."
+        )
+
+
+def why_unfit(chain: Chain, largest_pool: int) -> str | None:
+    """If this attack can only read loose tokens behind a defence, what it cannot do."""
+    if chain.width > WIDEST_MEAN:
+        return f"takes apart the mean of more than {WIDEST_MEAN} tokens"
+    rearranging = [step.name for step in chain if step.rearranges]
+    if len(rearranging) > 1 and (chain.has(Average, Shuffle)):
+        return f"undoes {' and '.join(rearranging)} together"
+    if chain.has(Shuffle) and largest_pool > LARGEST_POOL:
+        return f"restores the order of more than {LARGEST_POOL:,} tokens"
+    return None
+
+
+@dataclass(frozen=True)
+class Adapted:
+    channel: Channel
+    network: Network  # for a slot that has its vector
+    links: Links | None  # if there is an order to restore
+    attack: Attack  # on vectors that are in order
+
+    @classmethod
+    def fit(
+        cls, attacker: Attacker, chain: Chain, vectors: Sequence[Tensor], known: Known | None
+    ) -> Adapted:
+        (clean,) = fitted_networks(attacker, keep_practice=True)
+        sample = torch.cat(list(vectors[:: len(vectors) // _SAMPLED_SEQUENCES + 1]))
+        channel = Channel.of(attacker, chain, sample, known)
+        is_whole = not has_blanks(chain) and chain.width == 1
+        networks = [clean] if is_whole and not chain.in_place else adapted_networks(channel, clean)
+        attack: Attack = partial(_decode, Layout.fit(channel), Decoder(channel, networks))
+        if is_whole and not channel.noise:
+            attack = _repair(channel, networks[0])
+        in_order = not chain.has(Shuffle) or chain.has(Drop, Average)
+        return cls(channel, networks[0], None if in_order else fit_order(channel), attack)
+
+    def __call__(self, vectors: Sequence[Tensor], documents: Sequence[int]) -> list[Guess]:
+        if self.links is not None:
+            vectors = restore_order(
+                self.channel, self.links, vectors, np.array(documents), self._read
+            )
+        # A sequence can come out longer than the encoder takes, where a pool was wrongly cut.
+        limit = self.channel.attacker.encoder.tokenizer.limit
+        return run_attack(self.attack, [rows[:limit] for rows in vectors], "Recovering the text")
+
+    def _read(self, vectors: Tensor) -> Ids:
+        scores = self.network.scores(self.network.directions(self.channel.scale * vectors))
+        return scores.argmax(dim=1).cpu().numpy()
+
+
+def _repair(channel: Channel, network: Network) -> Attack:
+    """With no chance in the defence, a guess can be put through it and checked exactly."""
+    attacker, chain = channel.attacker, channel.chain
+    verifier = (
+        verifier_behind(attacker, chain.expected, quantised=chain.has(Quantise))
+        if chain.in_place
+        else calibrated_verifier(attacker)
+    )
+    network.mean /= channel.scale
+    network.whitening *= channel.scale
+    readout = Readout(channel.encoder, network)
+    if is_causal(attacker.encoder):
+        return LeftToRight(readout, verifier)
+    return Repair(readout, Prober(channel.encoder, Prober.fit(attacker.encoder).appends), verifier)
+
+
+def _decode(
+    layout: Layout, decoder: Decoder, vectors: Sequence[Tensor], advance: Callable[[float], None]
+) -> list[Guess]:
+    """Another text could always have given these vectors, so nothing is verified."""
+    total = sum(map(len, vectors))
+    found = decoder(layout(vectors), lambda share: advance(share * total))
+    return [Guess(ids, verified=False) for ids in found]
