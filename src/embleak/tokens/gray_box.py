@@ -21,7 +21,7 @@ from embleak.tokens.tokenizer import Tokenizer
 Call = Callable[[list[list[int]]], Sequence[Any]]
 
 # Shares of the queries: for a table of the vocabulary, and for that and the practice together.
-_TABLE_SHARE, _SETUP_SHARE = 0.2, 0.8
+_TABLE_SHARE, _SETUP_SHARE = 0.2, 0.65
 # For matching the release and calibrating the verifier.
 _CHECKS = 16_000
 _TOKENS_PER_QUERY = 30
@@ -44,6 +44,10 @@ class GrayBox:
 class Meter:
     allowed: int
     used: int = 0
+
+    @property
+    def left(self) -> int:
+        return self.allowed - self.used
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +82,10 @@ class CalledEncoder(Encoder):
     @property
     def practice_tokens(self) -> int:
         return self.setup_queries - _CHECKS - sum(map(len, self._word_lists))
+
+    def pay_for_setup(self) -> None:
+        """One from the cache counts too."""
+        self.meter.used = max(self.meter.used, self.setup_queries)
 
     @cached_property
     def _word_lists(self) -> list[Any]:

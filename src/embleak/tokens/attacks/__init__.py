@@ -7,6 +7,7 @@ from torch import Tensor
 from embleak import progress
 from embleak.errors import InputError
 from embleak.tokens.attacks.base import Attack, Attacker, Guess
+from embleak.tokens.attacks.excerpts import Excerpts
 from embleak.tokens.attacks.invbert_classify import Classify
 from embleak.tokens.attacks.invbert_seq2seq import Seq2Seq
 from embleak.tokens.attacks.left_to_right import LeftToRight, is_causal
@@ -18,8 +19,10 @@ from embleak.tokens.attacks.whole_words import WholeWords
 
 def _repair(attacker: Attacker) -> Attack:
     """Readout, then the strongest repair that the encoder and the release allow."""
-    if attacker.pooling != "none" or not attacker.encoder.has_weights:
+    if attacker.pooling != "none":
         return WholeWords.fit(attacker)
+    if not attacker.encoder.has_weights:
+        return Excerpts.fit(attacker)
     return (LeftToRight if is_causal(attacker.encoder) else Repair).fit(attacker)
 
 

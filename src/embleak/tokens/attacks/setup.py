@@ -103,7 +103,7 @@ def _encode_practice(attacker: Attacker) -> cache.Arrays:
     rows = vectors.split(lengths.tolist())
     with (
         progress.step("Set-up: encoding public text", len(tokens)) as advance,
-        _cheapest_arithmetic(encoder, sequences[:32]),
+        cheapest_arithmetic(encoder, sequences[:32]),
     ):
         for index, encoded in encoder.stream(sequences, rough=True, advance=advance):
             rows[index][:] = pool(encoded, starts[index], form.pooling)
@@ -111,7 +111,7 @@ def _encode_practice(attacker: Attacker) -> cache.Arrays:
 
 
 @contextmanager
-def _cheapest_arithmetic(encoder: Encoder, sample: Sequence[Ids]) -> Iterator[None]:
+def cheapest_arithmetic(encoder: Encoder, sample: Sequence[Ids]) -> Iterator[None]:
     """Eight bits, where they are faster and the encoder bears them."""
     if encoder.has_weights and gains_from_eight_bits(encoder.device):
         exact = torch.cat(encoder.encode(sample))

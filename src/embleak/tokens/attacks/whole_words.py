@@ -1,4 +1,4 @@
-"""Repair by whole encodings, for one vector a word, and for an encoder that can only be called.
+"""Repair by whole encodings, for a release with one vector a word.
 
 The attacker has the tokenizer and public text. A readout for each piece of a word proposes words.
 Each encoding tries a new one at every suspect place of a sequence, and keeps those that help.
@@ -56,13 +56,12 @@ class WholeWords:
     def fit(cls, attacker: Attacker) -> WholeWords:
         seen: dict[int, set[Word]] = defaultdict(set)
         encoder, tokenizer = attacker.encoder, attacker.encoder.tokenizer
-        if attacker.pooling != "none":
-            for passage in tokenizer.tokenize(attacker.public[:_PUBLIC_SENTENCES]):
-                for word in np.split(passage.ids, tokenizer.word_starts(passage.ids))[1:]:
-                    seen[int(word[0])].add(tuple(word.tolist()))
+        for passage in tokenizer.tokenize(attacker.public[:_PUBLIC_SENTENCES]):
+            for word in np.split(passage.ids, tokenizer.word_starts(passage.ids))[1:]:
+                seen[int(word[0])].add(tuple(word.tolist()))
         fitted = cls(attacker, fitted_networks(attacker), calibrated_verifier(attacker), seen)
-        if isinstance(encoder, CalledEncoder):  # A set-up from the cache was paid for too.
-            encoder.meter.used = max(encoder.meter.used, encoder.setup_queries)
+        if isinstance(encoder, CalledEncoder):
+            encoder.pay_for_setup()
         return fitted
 
     def __call__(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
@@ -140,8 +139,6 @@ class WholeWords:
         end, tables = tokenizer.padding, [table.numpy() for table in odds]
         tops = [table.topk(size).indices.tolist() for table, size in zip(odds, _BEAM, strict=False)]
         level: list[Word] = list(zip(tops[0]))
-        if len(odds) == 1:
-            return level
         known = {word for first in tops[0] for word in seen.get(first, ())}
         words = {*level, *known}
         for top in tops[1:]:
@@ -165,8 +162,7 @@ class WholeWords:
         """Keep the better trials. Returns the helpful parts of the others, to try alone."""
         encoder, whitening = self.attacker.encoder, self.networks[0].whitening.cpu()
         trials = [trial for trial in trials if len(_ids(trial[1])) <= encoder.tokenizer.limit]
-        meter = encoder.meter if isinstance(encoder, CalledEncoder) else None
-        left = meter.allowed - meter.used if meter else math.inf
+        left = encoder.meter.left if isinstance(encoder, CalledEncoder) else math.inf
         costs = accumulate(len(_ids(words)) for _, words in trials)
         trials = [trial for trial, cost in zip(trials, costs, strict=True) if cost <= left]
         parts = []

@@ -77,9 +77,11 @@ class Adapted:
         channel = Channel.of(attacker, chain, sample, known)
         is_whole = not has_blanks(chain) and chain.width == 1
         networks = [clean] if is_whole and not chain.in_place else adapted_networks(channel, clean)
-        attack: Attack = partial(_decode, Layout.fit(channel), Decoder(channel, networks))
+        prober = Prober(channel.encoder, Prober.fit(attacker.encoder).appends)
         if is_whole and not channel.noise:
-            attack = _repair(channel, networks[0])
+            attack = _repair(channel, networks[0], prober)
+        else:
+            attack = partial(_decode, Layout.fit(channel), Decoder(channel, networks, prober))
         in_order = not chain.has(Shuffle) or chain.has(Drop, Average)
         return cls(channel, networks[0], None if in_order else fit_order(channel), attack)
 
@@ -97,7 +99,7 @@ class Adapted:
         return scores.argmax(dim=1).cpu().numpy()
 
 
-def _repair(channel: Channel, network: Network) -> Attack:
+def _repair(channel: Channel, network: Network, prober: Prober) -> Attack:
     """With no chance in the defence, a guess can be put through it and checked exactly."""
     attacker, chain = channel.attacker, channel.chain
     verifier = (
@@ -110,7 +112,7 @@ def _repair(channel: Channel, network: Network) -> Attack:
     readout = Readout(channel.encoder, network)
     if is_causal(attacker.encoder):
         return LeftToRight(readout, verifier)
-    return Repair(readout, Prober(channel.encoder, Prober.fit(attacker.encoder).appends), verifier)
+    return Repair(readout, prober, verifier)
 
 
 def _decode(

@@ -48,6 +48,7 @@ class _Behind(Encoder):
 class Channel:
     attacker: Attacker
     chain: Chain  # worked out
+    practice: Practice
     public: Tensor  # a sample of the practice vectors
     noise: float  # the variance that chance, or an error in working it out, adds to each entry
     scale: float  # from the release's size to that of defended practice vectors
@@ -66,7 +67,9 @@ class Channel:
             noise = max(noise, float((known[1] - chain.expected(known[0])).square().mean()))
         # An owner's own script may have other units, such as 1 and -1 for one bit.
         scale = rms(one) / rms(released) if len(chain.in_place) == len(chain) else 1
-        return cls(attacker, chain, public, noise * (noise**0.5 > _EXACT * rms(one)), scale)
+        return cls(
+            attacker, chain, encoded, public, noise * (noise**0.5 > _EXACT * rms(one)), scale
+        )
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -74,10 +77,6 @@ class Channel:
         plain = self.attacker.encoder
         own = {field.name: getattr(plain, field.name) for field in fields(Encoder)}
         return _Behind(**own, defend=self.chain.expected, width=self.chain.dim(plain.dim))
-
-    @cached_property
-    def practice(self) -> Practice:
-        return practice(self.attacker, keep=True)
 
     @cached_property
     def practised(self) -> Rows:

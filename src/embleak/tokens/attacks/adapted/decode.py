@@ -1,10 +1,11 @@
 """Decode noisy, averaged or missing vectors. The attacker has the encoder and knows the defence.
 
 A readout lists each slot's likely tokens. They are then encoded in place, and judged by how likely
-the released vector is under the defence's own noise, and by how common the release makes them.
+the released vector is under the defence's own noise.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,8 +15,9 @@ from torch import Tensor
 
 from embleak.tokens.attacks.adapted.channel import Channel
 from embleak.tokens.attacks.adapted.slots import WIDEST_MEAN, Slots, reach_for
-from embleak.tokens.attacks.network import Network
+from embleak.tokens.attacks.network import Network, practised
 from embleak.tokens.attacks.probes import Prober, Trial
+from embleak.tokens.attacks.setup import cheapest_arithmetic
 from embleak.tokens.defences.base import positions
 from embleak.tokens.tokenizer import Ids
 
@@ -28,14 +30,16 @@ _NARROW_LOSS = 3.0
 # A probe misses the true vector by this share of the vectors' own covariance.
 _PROBE_ERROR = 0.1
 # The weight of the readout's odds, beside the probe's. They are partly the same evidence.
-_READOUT_WEIGHT = 0.5
-# The public text's frequencies count as this many tokens, beside the release's own.
-_PUBLIC_WEIGHT = 3000
-_PRIOR_WEIGHT = 1.0
+_READOUT_WEIGHT = 0.6
+# Where at least this share of a vector's variance is left, public frequencies only mislead: the
+# owner's words are others. With less, they count more and more.
+_ENOUGH_LEFT = 0.15
+# In multiples of the vectors' variance: noise that drowns eight-bit errors, and noise that leaves
+# the probes nothing to gain.
+_SOME_NOISE, _HEAVY_NOISE = 0.25, 30
 # Tokens tried for a missing vector, and the weight of its neighbours' fit.
 _FILLINGS, _FIT_WEIGHT = 4, 0.2
 _BUDGET_PASSES = 16
-_PUBLIC_SENTENCES = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,6 @@ class _Lists:
 
     tokens: Tensor
     odds: Tensor  # by the readout
-    priors: Tensor
     chosen: Tensor  # a place in each list
 
     @property
@@ -56,14 +59,20 @@ class _Lists:
 class Decoder:
     channel: Channel
     networks: Sequence[Network]
+    prober: Prober
 
     def __call__(self, slots: Slots, advance: Callable[[float], None]) -> list[Ids]:
         """`advance` is given shares of the work."""
         lists = self._lists(slots)
         if slots.width > WIDEST_MEAN:
             lists.chosen[:] = torch.from_numpy(positions(slots.lengths) % slots.width % _SHORTLIST)
-        else:
-            scores = torch.full(lists.odds.shape, torch.nan)
+            return _split(lists.ids, slots)
+        noise = self.channel.noise / float(self._spectrum[0].mean())
+        if noise > _HEAVY_NOISE:
+            return _split(lists.ids, slots)
+        scores = torch.full(lists.odds.shape, torch.nan)
+        cheaply = cheapest_arithmetic(self.channel.attacker.encoder, _split(lists.ids, slots)[:8])
+        with cheaply if noise > _SOME_NOISE else nullcontext():
             for number, (margin, most) in enumerate(_ROUNDS):
                 self._probe(slots, lists, scores, margin, most)
                 if not number and (slots.rows < 0).any():
@@ -71,71 +80,52 @@ class Decoder:
                 advance(1 / len(_ROUNDS))
         return _split(lists.ids, slots)
 
-    @cached_property
-    def _frequencies(self) -> Tensor:
-        attacker = self.channel.attacker
-        tokenizer = attacker.encoder.tokenizer
-        passages = tokenizer.tokenize(attacker.public[:_PUBLIC_SENTENCES])
-        tokens = np.concatenate([tokenizer.frame(passage.ids) for passage in passages])
-        counts = np.bincount(tokens, minlength=tokenizer.size) + 1.0 * tokenizer.in_text + 1e-6
-        return torch.from_numpy(counts / counts.sum()).float()
-
     def _lists(self, slots: Slots) -> _Lists:
-        tokenizer, public = self.channel.attacker.encoder.tokenizer, self._frequencies
+        tokenizer = self.channel.attacker.encoder.tokenizer
         around, kinds = slots.around(reach_for(self.channel)), slots.kinds
         size = min(_SHORTLIST, tokenizer.size - len(tokenizer.special))
         tokens, odds = (
             torch.empty(len(kinds), size, dtype=torch.long),
             torch.empty(len(kinds), size),
         )
+        # Training takes only a share of the uses of a common token.
+        taken, _ = practised(
+            self.channel.practice.pieces[:, 0], torch.from_numpy(tokenizer.in_text)
+        )
         barred = torch.zeros(tokenizer.size)
         barred[tokenizer.special] = -torch.inf
         for kind, network in enumerate(self.networks):
-            # From the practice text's frequencies, which favour rare tokens, to those of real text.
-            frequency = network.get_buffer("frequency").cpu()
-            shift = barred + (
-                0 if kind and slots.width == 1 else _PRIOR_WEIGHT * (public / frequency).log()
+            is_blank = kind and slots.width == 1
+            left = 0 if is_blank else min(float(network.get_buffer("kept")) / _ENOUGH_LEFT, 1)
+            shift, own = (
+                barred - left * network.prior.cpu() - (1 - left) * taken.log(),
+                torch.from_numpy(np.flatnonzero(kinds == kind)),
             )
-            for part in torch.from_numpy(np.flatnonzero(kinds == kind)).split(
-                _SCORES_AT_ONCE // len(public) + 1
-            ):
+            for part in own.split(_SCORES_AT_ONCE // tokenizer.size + 1):
                 inputs = self.channel.scale * slots.inputs(around[part.numpy()])
                 scores = network.scores(network.directions(inputs)).float().cpu()
                 odds[part], tokens[part] = (scores + shift).topk(size)
-        # The release's own frequencies, from every slot but the one that they are used for.
-        priors = _PUBLIC_WEIGHT * public[tokens]
-        likelihoods = odds - _PRIOR_WEIGHT * priors.log()
-        for _ in range(3):
-            beliefs = odds.softmax(dim=1)
-            counts = torch.zeros(len(public)).index_add_(0, tokens.flatten(), beliefs.flatten())
-            priors = _PUBLIC_WEIGHT * public[tokens] + (counts[tokens] - beliefs).clamp(min=0)
-            odds = likelihoods + _PRIOR_WEIGHT * priors.log()
-        odds, order = odds.log_softmax(dim=1).sort(descending=True)
-        tokens, priors = tokens.gather(1, order), priors.log().gather(1, order)
         for ids, rows in zip(
             _split(tokens.numpy(), slots), _split(odds.numpy(), slots), strict=True
         ):
             if len(ids) > len(tokenizer.frame_tokens):
                 ids[:, 0] = tokenizer.frame(tokenizer.unframe(ids[:, 0]))
                 rows[np.isin(ids[:, 0], tokenizer.special), 1:] = -np.inf
-        return _Lists(tokens, odds, priors, torch.zeros(len(tokens), dtype=torch.long))
+        return _Lists(tokens, odds, torch.zeros(len(tokens), dtype=torch.long))
+
+    @cached_property
+    def _spectrum(self) -> tuple[Tensor, Tensor]:
+        """The variances and axes of the vectors, as the defence leaves them before any noise."""
+        rows = self.channel.chain.expected(self.channel.public)
+        variances, axes = torch.linalg.eigh(torch.atleast_2d(torch.cov(rows.T)))
+        return variances, axes
 
     @cached_property
     def _metric(self) -> Tensor:
         """Makes the error of a right token's probe white, with variance 1."""
-        channel = self.channel
-        variances, axes = torch.linalg.eigh(
-            torch.cov(channel.chain.expected(channel.public).T).reshape(channel.encoder.dim, -1)
-        )
-        width = channel.chain.width
-        spread = channel.noise * width**2 + _PROBE_ERROR * width * (
-            variances + variances.mean() / 10
-        )
-        return axes * spread**-0.5  # type: ignore[no-any-return]
-
-    @cached_property
-    def _prober(self) -> Prober:
-        return Prober(self.channel.encoder, Prober.fit(self.channel.attacker.encoder).appends)
+        (variances, axes), width = self._spectrum, self.channel.chain.width
+        error = _PROBE_ERROR * width * (variances + variances.mean() / 10)
+        return axes * (self.channel.noise * width**2 + error).rsqrt()
 
     def _targets(self, slots: Slots, ids: Ids) -> Tensor:
         """The vector that each slot should have, if the others in its mean are right."""
@@ -163,16 +153,15 @@ class Decoder:
             own = slice(start, start + length)
             at, rank = wanted[own].nonzero().T
             trial = Trial(ids[own], at.numpy(), lists.tokens[own][at, rank].numpy())
-            if len(at) and (budget := budget - self._prober.cost(trial)) >= 0:
+            if len(at) and (budget := budget - self.prober.cost(trial)) >= 0:
                 trials.append(trial)
                 places.append((start + at, rank))
         targets, fresh = self._targets(slots, ids), torch.full(scores.shape, -torch.inf)
         for start in range(0, len(trials), 256):
             part = slice(start, start + 256)
-            for (at, rank), found in zip(places[part], self._prober(trials[part]), strict=True):
+            for (at, rank), found in zip(places[part], self.prober(trials[part]), strict=True):
                 fit = -((targets[at] - found) @ self._metric).square().sum(dim=1) / 2
-                belief = lists.priors[at, rank].lerp(lists.odds[at, rank], _READOUT_WEIGHT)
-                fresh[at, rank] = (1 - _READOUT_WEIGHT) * fit + belief
+                fresh[at, rank] = fit.lerp(lists.odds[at, rank], _READOUT_WEIGHT)
         tried = fresh.isfinite().any(dim=1)
         lists.chosen[tried] = fresh[tried].argmax(dim=1)
         scores[~scores.isnan() & tried[:, None]] = -torch.inf

@@ -10,9 +10,10 @@ from torch.nn import functional
 
 from embleak.devices import reduced_precision
 from embleak.tokens.attacks.adapted.channel import Channel
-from embleak.tokens.attacks.network import Network, descend, practised
+from embleak.tokens.attacks.network import Network, descend
 from embleak.tokens.defences import Chain, Drop, Rare, Shuffle
 from embleak.tokens.defences.base import positions
+from embleak.tokens.kernels import frozen_linear
 from embleak.tokens.tokenizer import Ids
 
 # The tokens of a wider mean are read as a bag, in no order.
@@ -96,7 +97,6 @@ def adapted_networks(channel: Channel, clean: Network) -> list[Network]:
                 torch.zeros(width, len(clean.mean)),
             )
             network.register_buffer("kept", torch.zeros(()))
-            network.register_buffer("frequency", torch.zeros_like(clean.prior))
         return nn.ModuleList(networks)
 
     def train(networks: nn.ModuleList) -> None:
@@ -135,13 +135,13 @@ def _adapt(
     tokens = practice.pieces[chosen, 0]
     in_text = torch.from_numpy(channel.attacker.encoder.tokenizer.in_text)
     network.get_buffer("kept").fill_(kept)
-    network.get_buffer("frequency")[:] = practised(tokens, in_text)[1]
     if kept > 1 - _HARMLESS_LOSS:
         return
+    whiten = frozen_linear(network.whitening.T.contiguous(), -network.mean @ network.whitening)
     whitened = torch.empty(len(chosen), len(clean.mean), dtype=torch.bfloat16)
     for start in range(0, len(chosen), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
         with reduced_precision(device):
-            whitened[part] = network.whiten(slots.inputs(around[part]))
+            whitened[part] = whiten(slots.inputs(around[part]).to(device))
     _blunted(network).tie()
     descend(network, whitened, tokens, in_text, _EPOCHS, _SPREAD)
