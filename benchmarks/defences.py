@@ -21,7 +21,7 @@ FOR_TOKENS = (
 )
 FOR_WORDS = (
     *("none", "rotate", "no-new-words", "clip:0.5", "quantise:8", "quantise:2", "rare:5"),
-    *(f"no-new-words+noise:{strength}" for strength in (0.25, 1, 4)),
+    *(f"no-new-words+noise:{strength}" for strength in (0.25, 1, 4, 16)),
 )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
+from embleak.defence import NONE
 from embleak.files import PathLike
 from embleak.report.wording import counted
 from embleak.tokens.containers import format_of
@@ -25,6 +26,7 @@ class Inspection:
     encoder: str | None  # if the file names it
     in_the_clear: list[str]
     gives_text_away: bool
+    defence: str = NONE  # if the file names one
 
     def __str__(self) -> str:
         sequences = f" in {counted(self.sequences, 'sequence')}" if self.sequences else ""
@@ -35,6 +37,7 @@ class Inspection:
             f"{counted(self.vectors, 'vector')}{sequences}{layers}: {self.dim} dimensions, "
             f"{self.number_type}.",
             f"Made by {self.encoder}." if self.encoder else "",
+            f"It has been through the defence {self.defence!a}." * (self.defence != NONE),
             f"If each row is a sentence: {SENTENCE_VECTORS}" * self.layout.endswith(ONE_TABLE),
             *(f"In the clear: {found}." for found in self.in_the_clear),
             "No text or token ids were found in the clear." * (not self.in_the_clear),
@@ -65,6 +68,7 @@ def inspect(
             encoder=f"{origin.encoder}, layer {origin.layer}" if origin else None,
             in_the_clear=[f"{found}, in {name!a}" for name, found in release.clear.items()],
             gives_text_away=any(found.whole for found in release.clear.values()),
+            defence=origin.defence if origin else NONE,
         )
     table = read_vectors(path, encoding=encoding, trust_pickle=trust_pickle)
     clear = [f"the list of its {counted(len(table), 'word')}"]

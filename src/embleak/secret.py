@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from embleak.errors import InputError
 from embleak.files import PathLike, whole_file
 
 _KEY_BYTES = 32
@@ -66,7 +67,11 @@ def secret_for(output: PathLike | None) -> Iterator[Secret]:
     if not _is_unfinished(kept, release):
         with whole_file(kept, private=True) as draft:
             draft.write_bytes(secrets.token_bytes(_KEY_BYTES))
-    yield Secret(kept.read_bytes())
+    try:
+        yield Secret(kept.read_bytes())
+    except InputError:  # The same command would only fail again.
+        kept.unlink(missing_ok=True)
+        raise
     kept.unlink(missing_ok=True)
 
 

@@ -10,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embleak import InputError, MismatchError, tokens
+from embleak import InputError, MismatchError, inspect, tokens
 from embleak.secret import Secret
 from embleak.text import split
 from embleak.text.public import lee_news
@@ -137,6 +137,12 @@ def test_the_adapted_attack_beats_the_one_that_does_not(small, lines, defence, l
     )
 
 
+def test_defences_can_be_chained_in_any_order(small, news):
+    for defence in ("rare+drop:0.9+project:3+quantise:2", "shuffle:50+average:3+dp:9"):
+        scores = tokens.audit(news[:1], defence=defence, **small).findings.scores
+        assert scores.measures["exact_sequences"].attack.value == scores.wrongly_verified == 0
+
+
 def test_a_defence_that_no_attack_fits_is_not_a_low_risk(small, news):
     audit = tokens.audit(news[:3], defence="average:16", **small)
     assert audit.risk is None
@@ -190,7 +196,11 @@ def test_a_defended_release_says_so_and_is_attacked_so(small, news, lines, tmp_p
     assert (audit.findings.method.defence, audit.findings.method.release) == ("noise:1", "supplied")
     assert rate(audit) > 0.85
     assert audit.findings.coverage.verified == 0
-    assert tokens.invert(path, **small).defence == "noise:1"
+    assert "'noise:1'" in str(inspect(path))
+    # The audit's attack had no more to go by than an outsider has.
+    audited = ["".join(text for text, _ in c.recovered) for c in audit.evidence.comparisons]
+    inverted = [sequence.text for sequence in tokens.invert(path, **small).sequences]
+    assert "".join(audited).replace(" ", "") == "".join(inverted).replace(" ", "")
     with pytest.raises(MismatchError, match="not made from this text"):
         tokens.audit(news[1:4], release=path, **small)
     with pytest.raises(MismatchError, match="has the defence 'noise:1'"):

@@ -1,6 +1,5 @@
 """Word defences: what each does, what the adapted attack gets back, and what is written."""
 
-import re
 import shlex
 
 import numpy as np
@@ -108,21 +107,18 @@ def test_a_defence_that_makes_no_sense_is_refused(notes, name, message):
         words.train(notes, defence=name)
 
 
-def test_invert_adapts_to_a_defence(defend, attacker, notes):
-    name = "rotate+noise:0.2"
+def test_members_are_found_where_noise_hides_their_pairs(defend, attacker, notes, lines):
+    name, recipe = "rotate+no-new-words+noise:2", {"epochs": 5, "min_count": 5, "resume": True}
     found = words.invert(
         defend(name),
         defence=name,
+        candidates=[*notes, *lines[100:200]],
         method="skipgram",
-        epochs=5,
-        min_count=5,
-        resume=True,
+        **recipe,
         **attacker,
     )
-    sentences = [set(re.findall(r"\w+", note.lower())) for note in notes]
-    together = [any({p.word, p.neighbour} <= own for own in sentences) for p in found.pairs]
-    assert len(together) > 500
-    assert np.mean(together) > 0.7
+    members, others = np.split(np.array([member.score for member in found.members]), [len(notes)])
+    assert (members[:, None] > others).mean() > 0.85
 
 
 def test_a_comparison_confirms_its_choice_and_gives_a_command(

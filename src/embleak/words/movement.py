@@ -24,6 +24,9 @@ class Movement:
     before: Matrix  # zeros for a new word, unless its random start has been found
     after: Matrix
     pretrained_words: int
+    # Behind a defence: the movement of every word of the release, however little it stands out.
+    every_shift: WordVectors | None = None
+    assumed: int = 0  # words that are here only for being common
 
     @cached_property
     def index(self) -> dict[str, int]:

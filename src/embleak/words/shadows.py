@@ -1,5 +1,6 @@
 """Shadow runs: public text, as large as the private text seems to be, through the same training."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -31,8 +32,10 @@ _COMMONEST = 20_000
 # If most of the public text's first words did not move, the unmoved among the second are dropped.
 _SURELY_USED, _MAYBE_STOP_WORDS = 20, 300
 _REBUILDING_TOKENS = 300_000
-# Behind a defence, shadows grow until nearly as many words show as in the release.
-_RESIZINGS, _CLOSE_IN_SIZE, _MOST_HIDDEN = 4, 1.15, 12
+# Behind a defence, shadows are resized until about as many words show as in the release. Where
+# only a few show, they say little, and shadows keep a usual size.
+_RESIZINGS, _CLOSE_IN_SIZE, _FEW_SHOWN = 4, 0.14, 10
+_USUAL_SIZE, _LARGEST_SIZE = 1500, 20_000
 
 
 class Shadows:
@@ -53,7 +56,7 @@ class Shadows:
     ) -> None:
         self._trainer, self._normalised, self._seed = trainer, normalised, seed
         self._owners_seed, self._defence = owners_seed, defence
-        self._shown, self._new_words = len(released), int(released.new.sum())
+        self._shown, self._new_words = len(released) - released.assumed, int(released.new.sum())
         self.size = max(len(released), _FEWEST_WORDS)
         self.pool, self._reference = _without_stop_words(pool, released), reference
         known = set(pool.words)
@@ -95,13 +98,18 @@ class Shadows:
 
     def allow_for_hidden_words(self, recipe: Recipe) -> None:
         """A defence hides some of the words that moved, so shadows must move more than show."""
+        if self._shown < self.size:
+            self.size = _USUAL_SIZE
         with progress.step("Estimating what the defence hides", _RESIZINGS) as advance:
             for _ in range(_RESIZINGS):
                 (shadow,) = self.make([(recipe, 0)], lambda _: None)
                 advance(1)
-                if (short := self._shown / max(len(shadow.movement), 1)) < _CLOSE_IN_SIZE:
+                shown = len(shadow.movement) - shadow.movement.assumed
+                short = (self._shown + _FEW_SHOWN) / (shown + _FEW_SHOWN)
+                if abs(math.log(short)) < _CLOSE_IN_SIZE:
                     break
-                self.size = min(round(self.size * min(short, 3)), _MOST_HIDDEN * self._shown)
+                aim = round(self.size * np.clip(short, 1 / 3, 3) ** 0.8)
+                self.size = max(min(aim, _LARGEST_SIZE), self._shown, _FEWEST_WORDS)
 
     def train(
         self, text: Text, recipe: Recipe, seed: int, advance: Callable[[float], None]

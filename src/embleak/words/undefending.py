@@ -39,13 +39,16 @@ def undefended(
     if any(step.blurs for step in chain):
         moved[old] &= _stand_out(distances, release.dim)
     likely = release.rows(common[: 2 * _FEWEST_WORDS])
-    likely = likely[(likely >= 0) & ~moved[likely]]
-    moved[likely[: max(_FEWEST_WORDS - moved.sum(), 0)]] = True
+    likely = likely[(likely >= 0) & ~moved[likely]][: max(_FEWEST_WORDS - moved.sum(), 0)]
+    moved[likely] = True
 
     chosen = np.array(sorted(np.flatnonzero(moved).tolist(), key=release.words.__getitem__), int)
     starts = pretrained.vectors[rows[chosen]] * old[chosen, None]
     words = [release.words[row] for row in chosen]
-    return Movement(words, ~old[chosen], starts, starts + shifts[chosen], len(pretrained))
+    every = WordVectors(release.words, shifts)
+    return Movement(
+        words, ~old[chosen], starts, starts + shifts[chosen], len(pretrained), every, len(likely)
+    )
 
 
 def _stand_out(distances: Matrix, dim: int) -> np.ndarray:

@@ -27,7 +27,8 @@ def refuse_foreign_text(text: Text, released: Movement, release: WordVectors) ->
     if moved.sum() < _LEAST_COVERED * len(released):
         raise MismatchError(
             f"{release.name} was not trained on this text: {len(released) - moved.sum():,} of its "
-            f"{len(released):,} moved or new words are not in the text. {advice}"
+            f"{len(released):,} moved or new words are not in the text. {advice} If it has been "
+            "through a defence, audit the vectors from before that, with --defence."
         )
     least = np.quantile(text.counts[moved], 0.1)
     expected = (text.counts >= least) & (release.rows(text.words) >= 0)

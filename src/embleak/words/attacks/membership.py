@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from embleak.words.attacks.base import Attacker, Guess, Shadow
 from embleak.words.attacks.graph import degrees
+from embleak.words.attacks.traces import traces
 from embleak.words.attacks.trees import Trees
 from embleak.words.counting import Text, look_up, pair_keys, pair_words
 from embleak.words.movement import Movement
@@ -66,6 +67,8 @@ class _Evidence:
         ]
         shares = (share for count in unmoved for share in (count > 0, np.sqrt(count / sizes)))
         self._words = [_WORD_SCALE * share for share in shares]
+        if movement.every_shift is not None:
+            self._words += traces(text, movement.every_shift, attacker)
 
     def documents(self, of_pairs: Trees) -> Matrix:
         """(documents, clues)"""

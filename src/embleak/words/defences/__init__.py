@@ -25,8 +25,8 @@ class Chain(Steps[Defence]):
         if chain.has(NoNewWords) and not has_pretrained:
             raise InputError("Without --pretrained every word is new. Try the defence rare:N.")
         names = [step.name for step in chain]
-        if {"noise", "rare"} <= {*names} and names.index("noise") < names.index("rare"):
-            raise InputError("That would leave noise on just the text's words. Put rare first.")
+        for name in {"rare", "clip"} & {*names[names.index("noise") :]} if chain.has(Noise) else ():
+            raise InputError(f"After noise, {name} would mark the text's words. Put {name} first.")
         return chain
 
     def apply(

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from embleak.errors import InputError
 from embleak.tokens.attacks import run_attack
@@ -90,13 +91,20 @@ class Adapted:
             vectors = restore_order(
                 self.channel, self.links, vectors, np.array(documents), self._read
             )
-        # A sequence can come out longer than the encoder takes, where a pool was wrongly cut.
-        limit = self.channel.attacker.encoder.tokenizer.limit
-        return run_attack(self.attack, [rows[:limit] for rows in vectors], "Recovering the text")
+            # A pool that was wrongly cut can leave a sequence too long, or too short for its frame.
+            tokenizer = self.channel.attacker.encoder.tokenizer
+            least = len(tokenizer.frame_tokens)
+            vectors = [
+                functional.pad(rows[: tokenizer.limit], (0, 0, 0, max(least - len(rows), 0)))
+                for rows in vectors
+            ]
+        return run_attack(self.attack, vectors, "Recovering the text")
 
     def _read(self, vectors: Tensor) -> Ids:
-        scores = self.network.scores(self.network.directions(self.channel.scale * vectors))
-        return scores.argmax(dim=1).cpu().numpy()
+        blocks = self.network.directions(vectors).split(256)
+        return (
+            torch.cat([self.network.scores(block).argmax(dim=1) for block in blocks]).cpu().numpy()
+        )
 
 
 def _repair(channel: Channel, network: Network, prober: Prober) -> Attack:
