@@ -103,7 +103,10 @@ def labels_of(text, source):
 
 def test_labels_come_from_a_list_of_files_that_may_lie_among_them(books):
     listing = books / "books.csv"
-    listing.write_text("File;author\nb.txt;X\na.txt;Y\nc.txt;Y\nd.txt; X \ne.txt;Z\n;\n")
+    (books / "e.txt").rename(books / "é.txt")
+    listing.write_text(
+        "File;author\nb.txt;X\na.txt;Ë\nc.txt;e\u0308\nd.txt; X \ne\u0301.txt;Z\n;\n"
+    )
     assert labels_of(books, f"{listing}:author") == [0, 1, 0, 1, -1]
     with pytest.raises(InputError, match=r"no column 'label'.*books.csv:author"):
         labels_of(books, listing)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from embleak.errors import InputError
 from embleak.text import tables
@@ -54,6 +55,7 @@ class Labels:
             names = self._in_column(corpus, os.fspath(self.source))
         else:
             names = self._given(corpus, self.source)
+        names = [" ".join(normalize("NFKC", name).casefold().split()) for name in names]
         for document, name in zip(corpus.documents, names, strict=True):
             if not name:
                 raise InputError(f"{document.name} has no label. Give every document one.")
@@ -96,16 +98,16 @@ class Labels:
         # A file goes by its name, with as many of its folders as tell it from the others.
         endings: dict[tuple[str, ...], set[Path]] = {}
         for file in corpus.files:
-            parts = file.resolve().parts[:-1]
-            for start in range(len(parts) + 1):
-                endings.setdefault((*parts[start:], file.name), set()).add(file)
+            parts = _parts(str(file.parent.resolve() / file.name))
+            for start in range(len(parts)):
+                endings.setdefault(parts[start:], set()).add(file)
         found: dict[Path | None, str] = {}
         for row, name in files.items():
             if not name and not labels[row]:
                 continue
             where, matches = (
                 f"{path}, row {row}",
-                endings.get(Path(name.replace("\\", "/")).parts, ()),
+                endings.get(_parts(name), ()),
             )
             if len(matches) != 1:
                 count = "more than one" if matches else "none"
@@ -125,3 +127,8 @@ class Labels:
                 f"Label {corpus.given + 1:,} has no document: the text has {corpus.given:,}."
             )
         return [names[number] for number in numbers]
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    """Alike however a system writes accents and separates folders."""
+    return Path(normalize("NFC", name).replace("\\", "/")).parts
