@@ -69,11 +69,9 @@ class Comparison:
                 "second test did not confirm it."
             )
         other = findings.alternative_usefulness
-        merit = (
-            "more useful than"
-            if setting.usefulness.low > other.high
-            else "not shown to be more useful than"
-        )
+        merit = "not shown to be more useful than"
+        if setting.usefulness.low > other.high or setting.usefulness.high < other.low:
+            merit = f"{'more' if setting.usefulness.value > other.value else 'less'} useful than"
         return (
             f"The most useful defence under a risk of {limit} is {setting.defence}. On fresh text, "
             f"this attack's risk was {percent(risk.value)}, and at most {percent(risk.high)}. "

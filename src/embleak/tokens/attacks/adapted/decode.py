@@ -36,7 +36,7 @@ _READOUT_WEIGHT = 0.6
 _ENOUGH_LEFT = 0.15
 # In multiples of the vectors' variance: noise that drowns eight-bit errors, and noise that leaves
 # the probes nothing to gain.
-_SOME_NOISE, _HEAVY_NOISE = 0.25, 30
+_SOME_NOISE, _HEAVY_NOISE = 0.25, 60
 # Tokens tried for a missing vector, and the weight of its neighbours' fit.
 _FILLINGS, _FIT_WEIGHT = 4, 0.2
 _BUDGET_PASSES = 16
