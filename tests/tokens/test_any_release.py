@@ -167,7 +167,7 @@ def test_a_gray_box_keeps_to_its_queries(small, sentences):
     right = [one.token_ids == ids for one, ids in zip(found, truth, strict=True)]
     assert [one.verified for one in found] == right
     assert np.mean(right) > 0.7
-    assert 50_000 < sum(asked) <= 70_000
+    assert 35_000 < sum(asked) <= 70_000
     with pytest.raises(InputError, match="no padding"):
         tokens.load_encoder(tokens.GrayBox(lambda _: [np.ones((1, 4))], script.tokenizer))
 

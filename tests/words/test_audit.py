@@ -172,7 +172,9 @@ def test_guesses_are_calibrated_and_say_nothing_of_other_text(release, attacker,
     )
     outcome = run_attack(ATTACKS["refine"], practice)
     attack = pair_scores.Claims(outcome.guess, outcome.threshold)
-    control = pair_scores.control_claims(moved, practice.attacker.reference, practice.held_out)
+    control = pair_scores.control_claims(
+        moved.index, practice.attacker.reference, practice.held_out
+    )
 
     def measure(texts):
         text = Text.of([PREPROCESSORS["words"](line)] for line in texts).over(moved.words)

@@ -68,7 +68,7 @@ def match(
         raise MismatchError(
             f"{release.name} fits no layer of {encoder.name}. It was probably made by another "
             "model or a fine-tuned copy: name that with --encoder. Vectors that were normalised "
-            "are not supported. If they have been through a defence, audit the vectors from before "
+            "are not supported. If they have had noise or another defence, audit those from before "
             f"it with --defence, or tell `invert` of it. {SENTENCE_VECTORS}"
         )
     if layer_is_named:
