@@ -20,8 +20,8 @@ FOR_TOKENS = (
     *("project:64", "shuffle:256", "drop:0.5", "rare", "average:2", "average:8"),
 )
 FOR_WORDS = (
-    *("none", "rotate", "no-new-words", "clip:0.5", "quantise:8", "quantise:2", "rare:5"),
-    *(f"no-new-words+noise:{strength}" for strength in (0.25, 1, 4, 16)),
+    *("none", "rotate", "no-new-words", "clip:0.5", "quantise:2", "rare:5"),
+    *(f"no-new-words+noise:{strength}" for strength in (1, 4, 16)),
 )
 
 
