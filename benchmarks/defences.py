@@ -71,7 +71,7 @@ def for_tokens(options):
         subject = sequences.sample(chain, options.sample, 0)
         found, naive = trial(subject, chain, control), "cannot run"
         if chain.dim(encoder.dim) == encoder.dim:
-            rows = trial.defend(subject.vectors, subject.originals, subject.pools, chain).split()
+            rows = trial.defend(subject.sequences, subject.originals, subject.pools, chain).split()
             guesses = [Guess(ids, False) for ids in readout.read(rows, lambda _: None)]
             attempts = list(map(Attempt, subject.indices, guesses, subject.originals, strict=True))
             naive = f"{trial.judge.scorer(attempts).measures['token_accuracy'].attack.value:.3f}"

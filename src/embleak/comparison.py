@@ -1,13 +1,16 @@
 """Defences side by side, and the rule for choosing one. All of it is numbers, and can be shared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from embleak.errors import InputError
+from embleak.progress import timed
 from embleak.stats import Estimate, Risk
+from embleak.work import Work
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,19 @@ class Setting:
     usefulness: Estimate
     token_neighbours: Estimate | None
     seconds: float
+
+    @classmethod
+    def from_json(cls, found: dict[str, Any]) -> Setting:
+        tested, neighbours = found["tested"], found["token_neighbours"]
+        risk = tested["risk"] and Risk(**tested["risk"])
+        measures = {name: Estimate(**rate) for name, rate in tested["measures"].items()}
+        return cls(
+            found["defence"],
+            Tested(risk, tested["inconclusive"], measures),
+            Estimate(**found["usefulness"]),
+            neighbours and Estimate(**neighbours),
+            found["seconds"],
+        )
 
 
 @dataclass(frozen=True)
@@ -60,6 +76,21 @@ class Findings:
 def check_max_risk(limit: float) -> None:
     if not 0 <= limit <= 1:
         raise InputError(f"--max-risk is {limit}. Give a risk from 0 to 1, such as 0.1.")
+
+
+def sweep[Chain](
+    chains: Iterable[Chain],
+    measure: Callable[[Chain], tuple[Tested, Estimate, Estimate | None]],
+    work: Work,
+) -> list[Setting]:
+    """Each defence is a job of its own, which a run that was stopped does not repeat."""
+
+    def setting(chain: Chain) -> Setting:
+        with timed(seconds := dict[str, float](), "all"):
+            found = measure(chain)
+        return Setting(str(chain), *found, round(seconds["all"], 1))
+
+    return list(work.spread(setting, chains, str, Setting.from_json))
 
 
 def halves(count: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

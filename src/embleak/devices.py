@@ -8,6 +8,11 @@ import torch
 
 from embleak.errors import InputError
 
+# Padded tokens in a batch. On a CPU, more than this falls out of the cache and runs slower.
+_BATCH_TOKENS = {"cpu": 1280, "cuda": 32_768, "mps": 8192}
+# A GPU's memory for each number of a batch's vectors: several times what a pass takes.
+_BYTES_PER_NUMBER = 1024
+
 
 def choose_device(name: str | None) -> torch.device:
     """The one named, or else the best present."""
@@ -17,6 +22,15 @@ def choose_device(name: str | None) -> torch.device:
     if name is not None and name not in usable:
         raise InputError(f"There is no device '{name}' here. Choose from: {', '.join(usable)}.")
     return torch.device(name or usable[0])
+
+
+def batch_tokens(device: torch.device, dim: int) -> int:
+    """By all of a GPU's memory, and not what is free, so that a run can be repeated exactly."""
+    most = _BATCH_TOKENS[device.type]
+    if device.type != "cuda":
+        return most
+    memory: int = torch.cuda.get_device_properties(device).total_memory
+    return min(memory // (_BYTES_PER_NUMBER * dim), most)
 
 
 @cache

@@ -26,6 +26,12 @@ def whole_file(path: Path, *, private: bool = False) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def put_in_place(finished: Path, path: Path, *, private: bool = False) -> None:
+    """Move a file there from a work folder, with the permissions that a new one would get."""
+    with whole_file(path, private=private) as draft:
+        finished.replace(draft)
+
+
 def write_together(contents: Mapping[Path, str], *, private: Collection[Path]) -> None:
     """All are written before any replaces an older one, so a full disk leaves no mixture."""
     with ExitStack() as files:

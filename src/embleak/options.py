@@ -19,6 +19,9 @@ QUERIES = 490_000
 # Sequences that each defence is attacked on in a comparison, and the risk that it may leave.
 COMPARED, MAX_RISK = 150, 0.1
 
+# Documents in a report, and sequences in a table of evidence. More are slow to open.
+LISTED = 5000
+
 COMPARISON_FILES = ("report.html", "report.json")
 AUDIT_FILES = (*COMPARISON_FILES, "evidence.html")
 

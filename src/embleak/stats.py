@@ -87,7 +87,11 @@ def mean(values: ArrayLike, seed: int) -> Estimate:
 
 def measure(counts: NDArray[np.int64], units: ArrayLike, seed: int) -> Measure | None:
     """counts: (rows, 4), the attack's hits and trials, then the control's. None without trials."""
-    totals = resampled_totals(counts, units, seed)
+    return measure_of(resampled_totals(counts, units, seed))
+
+
+def measure_of(totals: NDArray[np.float64]) -> Measure | None:
+    """From such counts' `resampled_totals`."""
     trials, control_trials = int(totals[0, 1]), max(int(totals[0, 3]), 1)
     if not trials:
         return None

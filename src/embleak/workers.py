@@ -1,16 +1,57 @@
-"""Run independent jobs side by side."""
+"""Run independent jobs side by side: on this machine, or on a Dask cluster inside `using`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from importlib.util import find_spec
+from multiprocessing import current_process
+from typing import TYPE_CHECKING
 
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from embleak import progress
+from embleak.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from embleak.cluster import Cluster
+
+type Scheduler = str | Client | None
+type Mapper[Item, Result] = Callable[[Callable[[Item], Result], Iterable[Item]], Iterable[Result]]
 
 # Each job holds its own working arrays, so more threads than this cost memory and gain little.
 _MOST_THREADS = 8
+
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def using(scheduler: Scheduler, *large: object) -> Iterator[None]:
+    """Let `spread` use a Dask scheduler's address, or a client. Jobs may share what is `large`,
+    such as a model, which then goes to each worker once."""
+    if scheduler is None:
+        yield
+        return
+    if find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask. Install it: pip install 'dask[distributed]'")
+    from embleak.cluster import connected
+
+    with connected(scheduler, large) as cluster, _cluster.set(cluster):
+        yield
+
+
+def spread[Item, Result](
+    job: Callable[[Item], Result], items: Iterable[Item], locally: Mapper[Item, Result] = map
+) -> Iterator[Result]:
+    """The results, in order. A job may run in another process, so it must change nothing here.
+
+    Items are taken only a little ahead of the results, and need not all fit the memory.
+    """
+    cluster = _cluster.get()
+    return iter((cluster.map if cluster else locally)(job, items))
 
 
 def one_core() -> AbstractContextManager[object]:
@@ -19,8 +60,8 @@ def one_core() -> AbstractContextManager[object]:
     return threadpool_limits(1)  # type: ignore[no-any-return]
 
 
-def each[Item, Result](job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """In threads, for jobs that release the interpreter's lock. Each gets one core."""
+def each[Item, Result](job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """In this process's threads, for jobs that release the interpreter's lock. Each gets a core."""
     pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
     try:
         with one_core():
@@ -34,8 +75,9 @@ def apart[Item, Result](
 ) -> list[Result]:
     """In processes, for jobs that spend much of their time in the interpreter."""
     results = []
+    processes = 1 if current_process().daemon else -1  # A cluster's worker may not start any.
     with progress.step(description, len(items)) as advance:
-        for result in Parallel(-1, return_as="generator")(map(delayed(job), items)):
+        for result in Parallel(processes, return_as="generator")(map(delayed(job), items)):
             results.append(result)
             advance(1)
     return results

@@ -123,8 +123,8 @@ def test_the_adapted_attack_beats_the_one_that_does_not(small, lines, defence, l
     release = tokens.encode(lines, encoder=encoder, defence=defence)
     true = [encoder.tokenizer.frame(passage.ids) for passage in encoder.tokenizer.tokenize(lines)]
     attacker = make_attacker(encoder, read_public(small["public"], None, None), "full", 0)
-    guesses = Adapted.fit(attacker, chain, release.vectors, None)(
-        release.vectors, release.documents
+    guesses = Adapted.fit(attacker, chain, release.vectors, None).attack(
+        release.vectors, lambda _: None
     )
     naive = Readout.fit(attacker).read(release.vectors, lambda _: None)
 

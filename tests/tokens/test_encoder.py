@@ -92,7 +92,7 @@ def test_a_gpu_recovers_and_verifies_a_release_made_on_the_cpu(options, sentence
 
 
 def test_a_text_too_large_for_memory_is_refused_before_it_is_encoded(encoder, news, monkeypatch):
-    monkeypatch.setattr("embleak.tokens.encoding._MEMORY_SHARE", 1e-9)
+    monkeypatch.setattr("embleak.tokens.parts._MEMORY_SHARE", 1e-9)
     monkeypatch.setattr(type(encoder), "encode", lambda *_, **__: pytest.fail("it was encoded"))
-    with pytest.raises(InputError, match="Encode it in parts"):
+    with pytest.raises(InputError, match="Give an output file"):
         tokens.encode(news, encoder=encoder)

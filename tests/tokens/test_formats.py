@@ -10,8 +10,12 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from embleak import InputError, tokens
-from embleak.tokens.formats import write_release
+from embleak.files import put_in_place
+from embleak.tokens.formats import write_npz
+from embleak.tokens.own_format import Contents, write_draft
+from embleak.tokens.parts import lengths_of, parts_of
 from embleak.tokens.release import Origin, Release
+from embleak.work import Work
 
 GOOD = np.ones((3, 4), dtype=np.float32)
 METADATA = {"format": "embleak-tokens", "format_version": "1", "defence": "none"}
@@ -21,6 +25,19 @@ METADATA |= {"encoder": "some/model", "revision": "abc", "layer": "7"}
 def numbered(count):
     vectors = [torch.full((2 + index % 3, 4), index + 1.0) for index in range(count)]
     return Release(vectors, [index // 5 for index in range(count)], Origin("some/model", "abc", 7))
+
+
+def write_release(release, path):
+    def make(parts):
+        return (torch.cat(release.vectors[part]) for part in parts)
+
+    lengths, documents = lengths_of(release.vectors), np.array(release.documents)
+    contents = Contents(lengths, documents, release.origin, 4, parts_of(lengths), make, None, "")
+    with Work.beside(path) as work:
+        if path.suffix == ".npz":
+            write_npz(release, path, work)
+        else:
+            put_in_place(write_draft(contents, work), path)
 
 
 @pytest.mark.parametrize("name", ["a.safetensors", "a.npz"])

@@ -96,7 +96,7 @@ def test_documents_are_resampled_when_there_are_enough(scorer, attempts, documen
 
 
 def test_the_evidence_marks_what_differs(attempts, encoder):
-    same, different = evidence.compare(attempts(PAIRS), encoder.tokenizer)
+    same, different = (evidence.compare(one, encoder.tokenizer) for one in attempts(PAIRS))
     assert (same.exact, same.original) == (True, [(PAIRS[0][0], False)])
     assert [text for text, differs in different.original if differs] == ["Flint"]
     assert [text.strip() for text, differs in different.recovered if differs] == ["smith"]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import embleak
-from embleak.cli import options, reproduce, tokens, words
+from embleak.cli import cache, options, reproduce, tokens, words
 from embleak.cli.terminal import job, print_audit, say
 
 _DEMO_ENCODER = "google-bert/bert-base-uncased"
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(words.app, name="words")
 app.add_typer(reproduce.app, name="reproduce")
+app.add_typer(cache.app, name="cache")
 
 
 def _show_version(asked: bool) -> None:

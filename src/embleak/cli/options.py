@@ -29,6 +29,9 @@ Layer = Annotated[
 Device = Annotated[
     str | None, Option(help="cpu, cuda, cuda:N or mps.", show_default="the best present")
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers share the job.")
+]
 Split = Annotated[options.Split, Option(help="How text becomes sequences.", rich_help_panel=_TEXT)]
 Column = Annotated[
     str | None, Option(help="A table's text column.", show_default="text", rich_help_panel=_TEXT)

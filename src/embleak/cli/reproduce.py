@@ -47,6 +47,7 @@ def invbert(
     encoding: options.Encoding = None,
     seed: _Seed = 0,
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """InvBERT: Classify and Seq2Seq, by training size and across genres."""
     with job():
@@ -63,6 +64,7 @@ def invbert(
             encoding=encoding,
             seed=seed,
             device=device,
+            scheduler=scheduler,
         )
     print_reproduction(result, output)
 
@@ -98,6 +100,7 @@ def invernet(
     encoding: options.Encoding = None,
     seed: _Seed = 0,
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Invernet and its baselines: contexts, the grid, membership and reconstruction."""
     with job():
@@ -113,5 +116,6 @@ def invernet(
             encoding=encoding,
             seed=seed,
             device=device,
+            scheduler=scheduler,
         )
     print_reproduction(result, output)

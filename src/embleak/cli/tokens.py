@@ -47,6 +47,7 @@ def audit(
     setup: options.Setup = "full",
     seed: options.Seed = 0,
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Measure how much of a text comes back from its vectors, and write a report.
 
@@ -75,6 +76,7 @@ def audit(
             sample=None if everything else sample,
             seed=seed,
             device=device,
+            scheduler=scheduler,
         )
     print_audit(result, output, fail_above)
 
@@ -82,7 +84,8 @@ def audit(
 @app.command()
 def encode(
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The release: .safetensors or .npz.")
+        str,
+        typer.Option("--output", "-o", help="The release: .safetensors, .npz, or a folder/."),
     ],
     text: options.OptionalText = None,
     encoder: options.OptionalEncoder = None,
@@ -98,6 +101,7 @@ def encode(
     column: options.Column = None,
     encoding: options.Encoding = None,
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Make a release: one vector for each token of a text."""
     with job():
@@ -112,6 +116,7 @@ def encode(
             column=column,
             encoding=encoding,
             device=device,
+            scheduler=scheduler,
         )
     say(f"Wrote {made.tokens:,} vectors in {len(made):,} sequences to {output}.")
     say("Such vectors can give the text away. Audit them before you publish.")
@@ -143,6 +148,7 @@ def invert(
     setup: options.Setup = "full",
     seed: options.Seed = 0,
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Recover the text from a release alone."""
     with job():
@@ -164,6 +170,7 @@ def invert(
             setup=setup,
             seed=seed,
             device=device,
+            scheduler=scheduler,
         )
     say(f"Wrote {len(result.sequences):,} sequences, {result.verified:,} verified, to {output}.")
     say(f"The attack went by {result.source}.")
@@ -193,6 +200,7 @@ def compare(
     setup: options.Setup = "full",
     seed: options.Seed = 0,
     device: options.Device = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Find the most useful defence that keeps the risk under a limit, if there is one."""
     with job():
@@ -212,6 +220,7 @@ def compare(
             setup=setup,
             seed=seed,
             device=device,
+            scheduler=scheduler,
         )
     print_comparison(result, output)
 

@@ -46,6 +46,7 @@ _SHARED: dict[str, dict[str, tuple[Any, str, str | bool]]] = {
     _ATTACK: {
         "public": (list[Path], "The attacker's own text. Repeatable.", "a Wikipedia excerpt"),
         "pretraining_text": (list[Path], "The pretraining corpus, if it is public.", False),
+        "scheduler": (str, "A Dask scheduler's address. Its workers share the job.", False),
     },
 }
 

@@ -3,7 +3,7 @@
 from embleak.report.wording import MOST, counted, despite, lead, percent
 from embleak.stats import Risk
 from embleak.tokens.results import Findings
-from embleak.tokens.scores import RISK_MEASURES, DocumentScore
+from embleak.tokens.totals import RISK_MEASURES, DocumentScore
 
 MEASURES = {
     "exact_sequences": "Exact sequences",

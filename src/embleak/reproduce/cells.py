@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from embleak import workers
 from embleak.cache import digest
 from embleak.files import PathLike, check_output, whole_file
 
@@ -41,21 +42,24 @@ class Cells:
         """With no suffix, a folder for the cell's unfinished work."""
         return self.output / "cells" / f"{self._prefix}-{digest(key)}"
 
-    def get[Cell: DataclassInstance](
+    def get[Cell: DataclassInstance, Key: Sequence[object]](
         self,
         kind: type[Cell],
-        key: Sequence[object],
-        run: Callable[[], Cell],
-        is_enough: Callable[[Cell], bool] = lambda _: True,
-    ) -> Cell:
-        path = self.path(key).with_suffix(".json")
-        cell = _read(kind, path)
-        if cell is None or not is_enough(cell):
-            content = json.dumps(asdict(run()), allow_nan=False)
+        keys: Sequence[Key],
+        run: Callable[[Key], Cell],
+        is_enough: Callable[[Key, Cell], bool] = lambda *_: True,
+    ) -> list[Cell]:
+        """Run those that are missing, on a cluster if there is one."""
+        paths = [self.path(key).with_suffix(".json") for key in keys]
+        missing = {
+            path: key
+            for path, key in zip(paths, keys, strict=True)
+            if (cell := _read(kind, path)) is None or not is_enough(key, cell)
+        }
+        for path, made in zip(missing, workers.spread(run, missing.values()), strict=True):
             with whole_file(path, private=True) as draft:
-                draft.write_text(content, encoding="utf-8")
-            cell = kind(**json.loads(content))
-        return cell
+                draft.write_text(json.dumps(asdict(made), allow_nan=False), encoding="utf-8")
+        return [cell for path in paths if (cell := _read(kind, path))]
 
     def kept[Cell: DataclassInstance](self, kind: type[Cell]) -> list[Cell]:
         paths = sorted(self.output.joinpath("cells").glob(f"{self._prefix}-*.json"))

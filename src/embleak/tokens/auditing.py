@@ -5,17 +5,18 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from embleak import __version__
+from embleak import __version__, workers
 from embleak.errors import InputError
 from embleak.files import PathLike, check_output
 from embleak.options import AUDIT_FILES, QUERIES, SAMPLE, Pooling, Setup, Split
 from embleak.stats import Risk
 from embleak.text.corpus import TextSource, read_corpus
 from embleak.text.overlap import refuse_shared_text
-from embleak.tokens import evidence, threats
+from embleak.tokens import threats
 from embleak.tokens.attacker import make_attacker, read_public
 from embleak.tokens.attacks import find_attack
 from embleak.tokens.attacks.adapted import check_can_adapt
+from embleak.tokens.attacks.setup import setup_key
 from embleak.tokens.defence_trial import DefenceTrial
 from embleak.tokens.defences import Rotate
 from embleak.tokens.form import Form
@@ -23,10 +24,11 @@ from embleak.tokens.formats import ReleaseSource, read_release, release_files
 from embleak.tokens.gray_box import GrayBox, check_queries
 from embleak.tokens.judging import Judge
 from embleak.tokens.loading import EncoderSource, load_encoder
-from embleak.tokens.release import type_name
-from embleak.tokens.results import Audit, Evidence, Findings, Method
+from embleak.tokens.parts import lengths_of
+from embleak.tokens.results import Audit, Findings, Method
 from embleak.tokens.source import Named, defence_of, settle
-from embleak.tokens.subject import Sequences, sampled
+from embleak.tokens.subject import Sequences, check_sample, sampled
+from embleak.work import Work
 
 
 def audit(
@@ -51,6 +53,7 @@ def audit(
     sample: int | None = SAMPLE,
     seed: int = 0,
     device: str | None = None,
+    scheduler: workers.Scheduler = None,
 ) -> Audit:
     """Measure how much of `text` comes back from its token vectors.
 
@@ -62,8 +65,7 @@ def audit(
     """
     find_attack(attack)
     named = Named(encoder, layer, pooling, candidates, download, device)
-    if sample is not None and sample < 1:
-        raise InputError(f"The sample is {sample} sequences. Ask for 1 or more.")
+    check_sample(sample)
     corpus = read_corpus(text, split=split, column=column, encoding=encoding)
     supplied = None if release is None else read_release(release)
     chain, public_text = defence_of(supplied, defence), read_public(public, column, encoding)
@@ -92,66 +94,70 @@ def audit(
 
     # Secret axes cannot be worked out from a release without some of its text.
     is_simulated = supplied is None or found.defence.has(Rotate)
-    judge = Judge(corpus, None if is_simulated else supplied, model, form, public_text, seed)
-    trial = DefenceTrial(judge, knowledge)
-    if supplied is not None and not found.defence:
-        subject = sampled(found, supplied, chain, sample, seed)
-        played = {"white": trial.on_owners(subject, chain)} if chain else {}
-    elif supplied is not None and not is_simulated:
-        sequences = Sequences(corpus, model, form)
-        subject = sequences.in_defended(supplied, chain, sample, seed)
-        played = {"white": trial.attack(subject, chain, trial.control(sequences))}
-    else:
-        sequences = Sequences(corpus, model, form)
-        subject = sequences.sample(chain, sample, seed)
-        played = {"white": trial(subject, chain, trial.control(sequences))} if chain else {}
-    for kind in () if chain else kinds:
-        fit = partial(threats.fit_kind, kind, attack, knowledge, form, setup, queries)
-        played[kind] = judge(subject, fit, can_verify=kind != "black")
-    strongest = max(played, key=lambda kind: played[kind].scores.risk.value)
-    method = Method(
-        versions={"embleak": __version__} | {p: version(p) for p in ("torch", "transformers")},
-        encoder=model.name,
-        revision=model.revision,
-        layer=model.layer,
-        layers=model.layers,
-        identified=encoder is None and supplied is not None and supplied.origin is None,
-        pooling=form.pooling,
-        special_tokens=not any(form.dropped),
-        attacker=strongest,
-        queries=queries,
-        pairs=min(threats.PAIRS[setup], len(knowledge.public)),
-        device=model.device.type,
-        lower_cases=tokenizer.lower_cases,
-        attack=attack,
-        defence=str(chain),
-        known_sentences=len(trial.known) if chain.has(Rotate) else 0,
-        public_text="wikipedia" if public_text.is_default else "supplied",
-        public_words=public_text.words,
-        setup=setup,
-        setup_tokens=knowledge.setup_tokens,
-        seed=seed,
-        release="simulated" if is_simulated else "supplied",
-        number_type=type_name(subject.vectors[0].dtype),
-        split=split if supplied is None or found.defence else None,
-    )
-    # A defence is written to a new file, which holds nothing in the clear.
-    best = played[strongest]
-    clear = list(supplied.clear.values()) if supplied and chain == found.defence else []
-    is_clear = any(part.whole for part in clear)
-    findings = Findings(
-        risk=Risk(1.0, 1.0, 1.0, "in_the_clear") if is_clear else best.outcome.risk,
-        inconclusive=None if is_clear else best.outcome.inconclusive,
-        scores=best.scores,
-        positive_control=best.control,
-        coverage=best.coverage,
-        method=method,
-        seconds=best.seconds,
-        attackers={kind: judged.outcome for kind, judged in played.items()},
-        in_the_clear=clear,
-    )
-    names = [document.name for document in corpus.documents]
-    result = Audit(findings, Evidence(names, evidence.compare(best.attempts, tokenizer)))
-    if output is not None:
-        result.save(output)
+    work = Work.inside(output, attack, form, setup, setup_key(knowledge))
+    judge = Judge(corpus, None if is_simulated else supplied, model, form, public_text, seed, work)
+    trial, played = DefenceTrial(judge, knowledge), {}
+    with workers.using(scheduler, model.model), work:
+        if supplied is not None and not found.defence:
+            sequences, subject = None, sampled(found, supplied, chain, sample, seed)
+        else:
+            sequences = Sequences(corpus, model, form)
+            subject = (
+                sequences.in_defended(supplied, chain, sample, seed)
+                if supplied and not is_simulated
+                else sequences.sample(chain, sample, seed)
+            )
+        if chain and sequences:
+            played["white"] = trial(subject, chain, trial.control(sequences))
+        elif chain:
+            played["white"] = trial.on_owners(subject, chain)
+        tokens = int(lengths_of(subject.sequences).sum())
+        for kind in () if chain else kinds:
+            fit = partial(threats.fit_kind, kind, attack, knowledge, form, setup, queries, tokens)
+            played[kind] = judge(subject, kind, fit)
+        strongest = max(played, key=lambda kind: played[kind].scores.risk.value)
+        method = Method(
+            versions={"embleak": __version__} | {p: version(p) for p in ("torch", "transformers")},
+            encoder=model.name,
+            revision=model.revision,
+            layer=model.layer,
+            layers=model.layers,
+            identified=encoder is None and supplied is not None and supplied.origin is None,
+            pooling=form.pooling,
+            special_tokens=not any(form.dropped),
+            attacker=strongest,
+            queries=queries,
+            pairs=min(threats.PAIRS[setup], len(knowledge.public)),
+            device=model.device.type,
+            lower_cases=tokenizer.lower_cases,
+            attack=attack,
+            defence=str(chain),
+            known_sentences=len(trial.known) if chain.has(Rotate) else 0,
+            public_text="wikipedia" if public_text.is_default else "supplied",
+            public_words=public_text.words,
+            setup=setup,
+            setup_tokens=knowledge.setup_tokens,
+            seed=seed,
+            release="simulated" if is_simulated else "supplied",
+            number_type=subject.number_type,
+            split=split if supplied is None or found.defence else None,
+        )
+        # A defence is written to a new file, which holds nothing in the clear.
+        best = played[strongest]
+        clear = list(supplied.clear.values()) if supplied and chain == found.defence else []
+        is_clear = any(part.whole for part in clear)
+        findings = Findings(
+            risk=Risk(1.0, 1.0, 1.0, "in_the_clear") if is_clear else best.outcome.risk,
+            inconclusive=None if is_clear else best.outcome.inconclusive,
+            scores=best.scores,
+            positive_control=best.control,
+            coverage=best.coverage,
+            method=method,
+            seconds=best.seconds,
+            attackers={kind: judged.outcome for kind, judged in played.items()},
+            in_the_clear=clear,
+        )
+        result = Audit(findings, best.evidence)
+        if output is not None:
+            result.save(output)
     return result

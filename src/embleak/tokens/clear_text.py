@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -55,6 +55,16 @@ def find_clear_text(found: Sequence[Entry], vectors: int) -> dict[str, ClearText
             clear[name] = ClearText("token strings", len(texts), whole=True)
         elif named and not re.search(r"(id|name|izer)s?$", name.lower()) and characters >= vectors:
             clear[name] = ClearText("text", characters, whole=True)
+    return clear
+
+
+def summed(shards: Sequence[Mapping[str, ClearText]], sizes: Sequence[int]) -> dict[str, ClearText]:
+    """For a release, from what each of its shards holds, and their numbers of vectors."""
+    clear = {}
+    for name in dict.fromkeys(name for shard in shards for name in shard):
+        found = [(s[name], size) for s, size in zip(shards, sizes, strict=True) if name in s]
+        whole = 2 * sum(size for one, size in found if one.whole) >= sum(sizes)
+        clear[name] = ClearText(found[0][0].kind, sum(one.amount for one, _ in found), whole)
     return clear
 
 

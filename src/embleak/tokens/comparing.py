@@ -1,14 +1,12 @@
 """`tokens compare`: each defence's risk beside its usefulness, on the owner's own text."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from embleak import __version__
-from embleak.comparison import Findings, Setting, Tested, check_max_risk, choose, halves
-from embleak.errors import InputError
+from embleak import __version__, workers
+from embleak.comparison import Findings, Tested, check_max_risk, choose, halves, sweep
 from embleak.files import PathLike, check_output
 from embleak.options import COMPARED, COMPARISON_FILES, MAX_RISK, Setup, Split
 from embleak.report.comparison import Comparison, flags
@@ -18,14 +16,16 @@ from embleak.text.overlap import refuse_shared_text
 from embleak.tokens import validity
 from embleak.tokens.attacker import make_attacker, read_public
 from embleak.tokens.attacks.adapted import check_can_adapt
+from embleak.tokens.attacks.setup import setup_key
 from embleak.tokens.defence_trial import DefenceTrial
 from embleak.tokens.defences import Chain
 from embleak.tokens.form import Form
 from embleak.tokens.judging import Judge, Judged
 from embleak.tokens.loading import LOCAL, EncoderSource, load_encoder
-from embleak.tokens.subject import Sequences
+from embleak.tokens.subject import Sequences, check_sample
 from embleak.tokens.tokenizer import Ids
 from embleak.tokens.uses import Uses
+from embleak.work import Work
 
 DEFAULT_DEFENCES = (
     "shuffle",
@@ -57,6 +57,7 @@ def compare(
     sample: int = COMPARED,
     seed: int = 0,
     device: str | None = None,
+    scheduler: workers.Scheduler = None,
 ) -> Comparison:
     """Find the most useful of `defences` whose risk has an upper bound of at most `max_risk`.
 
@@ -66,8 +67,7 @@ def compare(
     written = [defences] if isinstance(defences, str) else defences or DEFAULT_DEFENCES
     chains = list(dict.fromkeys([Chain(), *map(Chain.of, written)]))
     check_max_risk(max_risk)
-    if sample < 1:
-        raise InputError(f"The sample is {sample} sequences. Ask for 1 or more.")
+    check_sample(sample)
     labelling = None if labels is None else Labels(labels, encoding)
     text = labelling.left_out_of(text) if labelling else text
     corpus = read_corpus(text, split=split, column=column, encoding=encoding)
@@ -88,26 +88,20 @@ def compare(
     sequences = Sequences(corpus, model, Form())
     uses, (choosing, confirming) = Uses(sequences, classes, seed), _halves(sequences, seed)
 
-    def undefended(among: Ids) -> Judged:
-        subject = sequences.sample(Chain(), sample, seed, among)
-        return trial.judge(subject, trial.plain_attack, can_verify=True)
-
-    def tested(chain: Chain, among: Ids, plain: Judged) -> Tested:
-        control = validity.judge_positive_control(plain.scores, len(plain.attempts))
-        found = (
-            trial(sequences.sample(chain, sample, seed, among), chain, control) if chain else plain
-        )
+    def tested(chain: Chain, half: Ids, plain: Judged | None) -> Tested:
+        subject = sequences.sample(chain, sample, seed, half)
+        found = trial(subject, chain, control) if chain else plain or trial.undefended(subject)
         return Tested(found.outcome.risk, found.outcome.inconclusive, found.outcome.measures)
 
-    settings, start, plain = [], time.perf_counter(), undefended(choosing)
-    for chain in chains:
-        outcome, usefulness = tested(chain, choosing, plain), uses(trial, chain)
-        seconds = -(start - (start := time.perf_counter()))
-        settings.append(Setting(str(chain), outcome, *usefulness, round(seconds, 1)))
+    plain = trial.undefended(sequences.sample(Chain(), sample, seed, choosing))
+    control = validity.judge_positive_control(plain.scores, plain.coverage.attacked)
+    work = Work.inside(output, corpus, classes, sample, setup_key(attacker))
+    with workers.using(scheduler), work:
+        settings = sweep(chains, lambda c: (tested(c, choosing, plain), *uses(trial, c)), work)
     choice = choose(
         settings,
         max_risk,
-        lambda name: {"the other half": tested(Chain.of(name), confirming, plain)},
+        lambda name: {"the other half": tested(Chain.of(name), confirming, None)},
     )
     named = "FOLDER" if model.name.startswith(LOCAL) else model.name
     given = {"encoder": named, "layer": layer, "split": split != "sentences" and split}
@@ -117,7 +111,7 @@ def compare(
         "layer": model.layer,
         "public": f"{'wikipedia' if public_text.is_default else 'supplied'}/{public_text.words}w",
         "setup": f"{setup}/{attacker.setup_tokens}t",
-        "sample": f"{len(plain.attempts)}/{len(sequences.originals)}",
+        "sample": f"{plain.coverage.attacked}/{len(sequences.originals)}",
         "device": model.device.type,
         "seed": seed,
     }

@@ -1,8 +1,8 @@
 """Put a defence to the test: apply it to a sample, let the attacker adapt, and judge the result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -17,11 +17,13 @@ from embleak.tokens.attacks.adapted import Adapted, why_unfit
 from embleak.tokens.attacks.adapted.channel import Known
 from embleak.tokens.attacks.adapted.order import LARGEST_POOL
 from embleak.tokens.attacks.base import Attack, Attacker, Guess
-from embleak.tokens.attacks.setup import fitted_networks
+from embleak.tokens.attacks.setup import set_up
 from embleak.tokens.defences import Chain, Rare, Rotate, Rows
 from embleak.tokens.judging import Judge, Judged
 from embleak.tokens.originals import Original
+from embleak.tokens.parts import among, evenly, lengths_of, picked
 from embleak.tokens.results import PositiveControl
+from embleak.tokens.running import Job, read_guess
 from embleak.tokens.scores import Attempt
 from embleak.tokens.subject import Sequences, Subject
 from embleak.tokens.tokenizer import Ids
@@ -29,6 +31,8 @@ from embleak.tokens.tokenizer import Ids
 # Known tokens for each dimension, against secret axes.
 _KNOWN_PER_DIMENSION = 8
 _CONTROL_SEQUENCES = 50
+# Sequences from which a defence takes its scale, and the attacker its settings.
+_PILOT = 500
 
 
 @dataclass(frozen=True)
@@ -37,38 +41,90 @@ class DefenceTrial:
     attacker: Attacker
 
     def __call__(self, subject: Subject, chain: Chain, control: PositiveControl) -> Judged:
-        """`subject` is not yet defended, and has its originals."""
-        assert subject.originals
-        rows = self.defend(subject.vectors, subject.originals, subject.pools, chain)
-        return self.attack(replace(subject, vectors=rows.split()), chain, control)
+        """`subject` has its originals."""
+        originals, pools, seconds = subject.originals, subject.pools, dict(subject.seconds)
+        assert originals
+        lengths, places = lengths_of(subject.sequences), evenly(len(pools), _PILOT)
+        pilot, defend, classes = subject.vectors(places), None, None
+        if not subject.is_defended:
+            secret, classes = (
+                Secret.seeded(self.judge.seed),
+                self.classes(originals, lengths, chain),
+            )
+            rows = Rows.of(pilot, pools[places], classes(places) if classes else None)
+            defend = partial(chain.for_whole(lambda: [(0, rows)], secret).apply, secret=secret)
+            pilot = defend(rows).split()
+        with timed(seconds, "setup"):
+            adapted = Adapted.fit(self.attacker, chain, pilot, self._pairs(chain))
+        job = Job(
+            str(chain), adapted.attack, read_guess, subject.encode, defend, adapted.put_in_order
+        )
+        sizes = np.bincount(pools, lengths)
+
+        def attempts() -> Iterator[Attempt]:
+            for span, guesses in job.over(
+                subject.sequences, self.judge.work, pools=pools, classes=classes, seconds=seconds
+            ):
+                own, (numbers, counts) = originals[span], np.unique_counts(pools[span])
+                for pool in numbers[(counts > 1) & (sizes[numbers] <= LARGEST_POOL)]:
+                    mixed = slice(*pools[span].searchsorted([pool, pool + 1]))
+                    guesses[mixed] = _dealt(guesses[mixed], own[mixed])
+                indices = subject.indices[span].tolist()
+                yield from map(Attempt, indices, guesses, own, pools[span].tolist(), strict=True)
+
+        unfit = why_unfit(chain, int(sizes.max()))
+        return self.judge.judged(subject, attempts(), lambda: control, seconds, unfit=unfit)
 
     def on_owners(self, subject: Subject, chain: Chain) -> Judged:
         """The owner's own vectors are first inverted as they are, which finds their originals."""
-        plain = self.judge(subject, self.plain_attack, can_verify=True)
-        found = [at for at, attempt in enumerate(plain.attempts) if attempt.original]
-        if plain.outcome.inconclusive or not found:
+        originals: list[Original | None] = []
+        plain = self.undefended(subject, lambda attempt: originals.append(attempt.original))
+        found = np.flatnonzero([original is not None for original in originals])
+        if plain.outcome.inconclusive or not len(found):
             return plain
         located = replace(
             subject,
-            vectors=[subject.vectors[at] for at in found],
-            indices=[subject.indices[at] for at in found],
-            originals=[attempt.original for attempt in plain.attempts if attempt.original],
-            pools=[subject.pools[at] for at in found],
+            sequences=among(subject.sequences, found, lengths_of(subject.sequences)),
+            indices=subject.indices[found],
+            originals=list(filter(None, originals)),
+            pools=subject.pools[found],
         )
         return self(located, chain, validity.judge_positive_control(plain.scores, len(found)))
 
-    def plain_attack(self) -> Attack:
-        fitted_networks(self.attacker, keep_practice=True)
+    def undefended(
+        self, subject: Subject, watch: Callable[[Attempt], object] = lambda _: None
+    ) -> Judged:
+        return self.judge(subject, "white", self._plain_attack, watch)
+
+    def _plain_attack(self) -> Attack:
+        set_up(self.attacker, keep_practice=True)
         return find_attack("repair")(self.attacker)
 
     def control(self, sequences: Sequences) -> PositiveControl:
         """A low risk is the defence's doing only if this very text comes back without it."""
         subject = sequences.sample(Chain(), _CONTROL_SEQUENCES, self.judge.seed)
-        guesses = run_attack(self.plain_attack(), subject.vectors, "Checking without the defence")
-        attempts = list(
-            map(Attempt, subject.indices, guesses, subject.originals or (), strict=True)
+        vectors = subject.vectors(np.arange(len(subject.indices)))
+        guesses = run_attack(self._plain_attack(), vectors, "Checking without the defence")
+        attempts = map(
+            Attempt, subject.indices.tolist(), guesses, subject.originals or (), strict=True
         )
-        return validity.judge_positive_control(self.judge.scorer(attempts), len(attempts))
+        return validity.judge_positive_control(self.judge.scorer(attempts), len(guesses))
+
+    def classes(
+        self, originals: Sequence[Original], lengths: Ids, chain: Chain
+    ) -> Callable[[Ids], Ids] | None:
+        """If the defence needs them: from the places of some sequences to their rows' classes."""
+        if not chain.has(Rare):
+            return None
+        lexicon = self.judge.scorer.lexicon
+        kinds = lexicon.kinds(original.passage.text for original in originals)
+
+        def of(places: Ids) -> Ids:
+            found = lexicon.classes([o.passage for o in picked(originals, places)], kinds)
+            # An owner's script may have cut a sequence short.
+            return np.concatenate(list(map(np.resize, found, lengths[places], strict=True)))
+
+        return of
 
     def defend(
         self,
@@ -77,30 +133,10 @@ class DefenceTrial:
         documents: Sequence[int],
         chain: Chain,
     ) -> Rows:
-        classes = None
-        if chain.has(Rare):
-            found = self.judge.scorer.lexicon.classes([o.passage for o in originals])
-            # An owner's script may have cut a sequence short.
-            classes = np.concatenate(list(map(np.resize, found, map(len, vectors), strict=True)))
-        return chain.apply(Rows.of(vectors, documents, classes), Secret.seeded(self.judge.seed))
-
-    def attack(self, subject: Subject, chain: Chain, control: PositiveControl) -> Judged:
-        """`subject` is defended."""
-        assert subject.originals
-        seconds, pools = dict(subject.seconds), np.array(subject.pools)
-        with timed(seconds, "setup"):
-            adapted = Adapted.fit(self.attacker, chain, subject.vectors, self._pairs(chain))
-        with timed(seconds, "attack"):
-            guesses = adapted(subject.vectors, subject.pools)
-        sizes = np.bincount(pools, list(map(len, subject.vectors)))
-        for pool in np.flatnonzero((np.bincount(pools) > 1) & (sizes <= LARGEST_POOL)):
-            span = slice(*pools.searchsorted([pool, pool + 1]))
-            guesses[span] = _dealt(guesses[span], subject.originals[span])
-        attempts = list(
-            map(Attempt, subject.indices, guesses, subject.originals, subject.pools, strict=True)
-        )
-        unfit = why_unfit(chain, int(sizes.max()))
-        return self.judge.judged(subject, attempts, control, seconds, unfit=unfit)
+        """A few sequences, at once."""
+        classes = self.classes(originals, lengths_of(vectors), chain)
+        rows = Rows.of(vectors, documents, classes(np.arange(len(vectors))) if classes else None)
+        return chain.apply(rows, Secret.seeded(self.judge.seed))
 
     @cached_property
     def known(self) -> list[Ids]:

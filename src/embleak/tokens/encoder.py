@@ -1,7 +1,7 @@
 """One layer of a transformers model, as a function from sequences of token ids to vectors."""
 
 from collections.abc import Callable, Iterator, Sequence, Sized
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,12 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from embleak.devices import reduced_precision
+from embleak.devices import batch_tokens, reduced_precision
+from embleak.errors import DeviceError
 from embleak.tokens.kernels import frozen_linear
 from embleak.tokens.tokenizer import Ids, Tokenizer
 
-# Padded tokens in a batch. On a CPU, more than this falls out of the cache and runs slower.
-_BATCH_TOKENS = {"cpu": 1280, "cuda": 16384, "mps": 8192}
 # A batch closes early rather than hold more padding than this, about the cost of one more batch.
 _PADDING_SHARE = 1 / 16
 
@@ -92,7 +91,8 @@ class Encoder:
         advance: Callable[[float], None] = lambda _: None,
     ) -> list[Tensor]:
         """Each sequence's vectors, (tokens, dim), on the CPU. `rough` allows bfloat16."""
-        vectors = dict(self.stream(sequences, rough=rough, advance=advance))
+        # A view would keep its whole batch in memory, and take it along to a cluster.
+        vectors = {at: v.clone() for at, v in self.stream(sequences, rough=rough, advance=advance)}
         return [vectors[index] for index in range(len(sequences))]
 
     def stream(
@@ -124,6 +124,21 @@ class Encoder:
 
     def run(self, ids: Tensor, mask: Tensor, *, rough: bool, **inputs: Any) -> Tensor:
         """One call of the model. ids: (batch, length). Returns (batch, length, dim)."""
+        return self._in_halves_if_need_be({"ids": ids, "mask": mask, **inputs}, rough)
+
+    def _in_halves_if_need_be(self, inputs: dict[str, Any], rough: bool) -> Tensor:
+        # The error holds on to the failed call's memory, so the halves run after it has gone.
+        with suppress(torch.OutOfMemoryError):
+            return self._states(**inputs, rough=rough)
+        if len(inputs["ids"]) == 1 or not all(isinstance(v, Tensor) for v in inputs.values()):
+            raise DeviceError(
+                f"{self.device} has too little memory free for {self.name}. Stop other work on it, "
+                "or give --device cpu."
+            )
+        halves = ({name: v.chunk(2)[half] for name, v in inputs.items()} for half in range(2))
+        return torch.cat([self._in_halves_if_need_be(half, rough) for half in halves])
+
+    def _states(self, ids: Tensor, mask: Tensor, *, rough: bool, **inputs: Any) -> Tensor:
         if (self.layer, self.summed) == (self.last_layer, 1):
             states: Tensor = self._call(ids, mask, rough, **inputs).last_hidden_state
         else:
@@ -157,7 +172,7 @@ class Encoder:
 
     def batches(self, lengths: Sequence[int], budget: int | None = None) -> Iterator[list[int]]:
         """Indices grouped by length, longest first, so that little work goes to padding."""
-        budget = budget or _BATCH_TOKENS[self.device.type]
+        budget = budget or batch_tokens(self.device, self.dim)
         batch: list[int] = []
         padding = 0
         for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):

@@ -1,30 +1,34 @@
 """Releases on disk: embleak's own format, and whatever an owner's script saved."""
 
 import os
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import save_file
 from torch import Tensor
 
-from embleak.errors import InputError, first_line
-from embleak.files import whole_file
+from embleak.errors import InputError
+from embleak.files import put_in_place
 from embleak.text.corpus import files_in
 from embleak.text.decode import read_text
-from embleak.tokens import containers
-from embleak.tokens.clear_text import ClearText, find_clear_text, sentence
+from embleak.tokens import containers, own_format
+from embleak.tokens.clear_text import ClearText, find_clear_text, sentence, summed
 from embleak.tokens.containers import Entry
-from embleak.tokens.layouts import ONE_TABLE, find_layout, in_order
-from embleak.tokens.release import Origin, Release
+from embleak.tokens.layouts import ONE_TABLE, find_layout, in_order, names_a_role
+from embleak.tokens.parts import Lazy, in_shards, lengths_of
+from embleak.tokens.release import Release
+from embleak.tokens.tokenizer import Ids
+from embleak.work import Work
 
-FORMAT = "embleak-tokens"
-FORMAT_VERSION = 1
+_TEXT_SUFFIXES = (".txt", ".md", ".json", ".csv", ".tsv", ".yaml", ".log")
+# A release with fewer numbers is read at once, and no longer depends on its file.
+_FEW_NUMBERS = 2**22
 _NOT_THE_TEXT = ("readme", "licen", "config", "vocab", "merges", "tokenizer")
 
 # Also an array of any library, or lists and mappings of them.
@@ -40,8 +44,17 @@ def read_release(source: ReleaseSource) -> Release:
         lone = isinstance(source, list | tuple) and release.layout == ONE_TABLE
         return replace(release, layout="an array a sequence") if lone else release
     path = Path(source)
-    if path.is_dir():
-        return _read_folder(path)
+    return _held(_read_folder(path) if path.is_dir() else _read_file(path))
+
+
+def _held(release: Release) -> Release:
+    is_small = isinstance(release.vectors, Lazy) and release.tokens * release.dim < _FEW_NUMBERS
+    return replace(release, vectors=release.vectors[:]) if is_small else release
+
+
+def _read_file(path: Path) -> Release:
+    if own := own_format.read_own(path):
+        return own
     kind, found = containers.read_entries(path)
     return _from_entries(found, str(path), kind)
 
@@ -64,36 +77,61 @@ def telling_of(clear: Mapping[str, ClearText]) -> Iterator[None]:
 def _read_folder(folder: Path) -> Release:
     """A file may be a shard, or hold only masks, ids or text for the shards beside it."""
     found: list[Entry] = []
-    kinds: dict[str, None] = {}
-    own = []
+    files = {}
     for path in sorted(files_in(folder), key=lambda path: in_order(str(path))):
         place = path.relative_to(folder).with_suffix("").parts
-        if path.suffix.lower() in (".txt", ".md", ".json", ".csv", ".tsv", ".yaml", ".log"):
-            if not path.name.lower().startswith(_NOT_THE_TEXT):
-                found.append((place, read_text(path, "latin-1").splitlines()))
-            continue
-        kind, entries = containers.read_entries(path)
-        kinds[kind] = None
-        if _is_own(entries):
-            own.append(_own(dict(entries), str(path)))
-        else:
+        if path.suffix.lower() not in _TEXT_SUFFIXES:
+            files[path] = place
+        elif not path.name.lower().startswith(_NOT_THE_TEXT):
+            found.append((place, read_text(path, "latin-1").splitlines()))
+    if own := [shard for path in files if (shard := own_format.read_own(path))]:
+        if len(own) < len(files):
+            raise InputError(f"{folder} mixes different releases. Give one at a time.")
+        release = own_format.joined(own, folder)
+    elif shards := _one_by_one(files, folder):
+        release = shards
+    else:
+        kinds: dict[str, None] = {}
+        for path, place in files.items():
+            kind, entries = containers.read_entries(path)
+            kinds[kind] = None
             found += [((*place, *key), value) for key, value in entries]
-    if not own:
         return _from_entries(found, str(folder), " and ".join(kinds))
-    if len({shard.origin for shard in own}) > 1 or any(isinstance(v, Tensor) for _, v in found):
-        raise InputError(f"{folder} mixes different releases. Give one at a time.")
-    vectors = [rows for shard in own for rows in shard.vectors]
-    clear = find_clear_text(found, sum(map(len, vectors)))
-    return replace(own[0], vectors=vectors, documents=None, name=str(folder), clear=clear)
+    return replace(release, clear={**release.clear, **find_clear_text(found, release.tokens)})
 
 
-def _is_own(found: Sequence[Entry]) -> bool:
-    return any(key == ("__metadata__", "format") and value == [FORMAT] for key, value in found)
+def _one_by_one(files: Mapping[Path, tuple[str, ...]], folder: Path) -> Release | None:
+    """If each file is a release by itself, only one need be in memory at a time."""
+    if len(files) < 2 or any(names_a_role("/".join(place)) for place in files.values()):
+        return None
+    paths, kinds = [path.absolute() for path in files], dict[str, None]()
+    lengths, clears, shapes = [], [], set()
+    for path in paths:
+        try:
+            shard = _read_file(path)
+        except InputError:
+            return None
+        shapes.add((shard.dim, len(shard.other_layers)))
+        if shard.layout == ONE_TABLE or len(shapes) > 1:
+            return None
+        lengths.append(lengths_of(shard.vectors))
+        clears.append(shard.clear)
+        kinds[shard.format] = None
+
+    def load(layer: int, number: int) -> list[Tensor]:
+        kind, found = containers.read_entries(paths[number])
+        return find_layout(found, str(paths[number]), stacks_layers=kind == "HDF5").layers[layer]
+
+    vectors, *others = (
+        in_shards(partial(load, layer), lengths) for layer in range(1 + len(shard.other_layers))
+    )
+    clear = summed(clears, [int(part.sum()) for part in lengths])
+    return Release(
+        vectors, None, None, str(folder), others, clear, " and ".join(kinds), shard.layout
+    )
 
 
 def _from_entries(found: Sequence[Entry], name: str, kind: str) -> Release:
-    if _is_own(found):
-        return _own(dict(found), name)
     rows = (
         v.shape[:-1].numel() for _, v in found if isinstance(v, Tensor) and v.is_floating_point()
     )
@@ -107,49 +145,19 @@ def _from_entries(found: Sequence[Entry], name: str, kind: str) -> Release:
     )
 
 
-def write_release(release: Release, path: Path) -> None:
-    """Write .npz if the name ends so, and embleak's own format otherwise."""
-    with whole_file(path) as draft:
-        if path.suffix.lower() == ".npz":
-            with draft.open("wb") as file:
-                np.savez(file, *(rows.float().numpy() for rows in release.vectors))
-            return
-        if release.origin is None or release.documents is None:
-            raise InputError(f"{release.name} does not name its encoder. Save it as .npz.")
-        tensors = {
-            "vectors": torch.cat(list(release.vectors)),
-            "lengths": torch.tensor([len(rows) for rows in release.vectors]),
-            "documents": torch.tensor(release.documents),
-        }
-        metadata = {
-            "format": FORMAT,
-            "format_version": str(FORMAT_VERSION),
-            "encoder": release.origin.encoder,
-            "revision": release.origin.revision,
-            "layer": str(release.origin.layer),
-            "defence": release.origin.defence,
-        }
-        try:
-            save_file(tensors, draft, metadata)
-        except SafetensorError as error:
-            raise InputError(f"Cannot write {path}: {first_line(error)}.") from error
+def write_npz(release: Release, path: Path, work: Work) -> Release:
+    """An array for each sequence. Returns the release as that file holds it."""
+    finished, where = work.file("npz"), path.absolute()
+    finished.touch(0o600)
+    with zipfile.ZipFile(finished, "w") as archive:
+        for number, rows in enumerate(release.vectors):
+            with archive.open(f"arr_{number}.npy", "w") as member:
+                np.lib.format.write_array(member, rows.numpy())
+    put_in_place(finished, path)
 
+    def take(places: Ids) -> list[Tensor]:
+        with np.load(where) as arrays:
+            return [torch.from_numpy(arrays[f"arr_{at}"]) for at in places]
 
-def _own(found: Mapping[tuple[str, ...], Any], name: str) -> Release:
-    metadata = {key[1]: value[0] for key, value in found.items() if key[0] == "__metadata__"}
-    if metadata.get("format_version") != str(FORMAT_VERSION):
-        raise InputError(
-            f"{name} has format version {metadata.get('format_version')}, and this embleak "
-            f"reads version {FORMAT_VERSION}. Upgrade embleak."
-        )
-    try:
-        encoder, revision, layer, defence = (metadata[field.name] for field in fields(Origin))
-        origin = Origin(encoder, revision, int(layer), defence)
-        vectors, lengths, documents = (found[key,] for key in ("vectors", "lengths", "documents"))
-        sequences = vectors.split(lengths.tolist())
-    except (KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"{name} is damaged: its lengths or metadata do not fit its vectors. Write it again."
-        ) from error
-    clear = find_clear_text(list(found.items()), len(vectors))
-    return Release(sequences, documents.tolist(), origin, name, clear=clear, format=FORMAT)
+    vectors = Lazy(take, lengths_of(release.vectors))
+    return _held(Release(vectors, release.documents, release.origin, str(path), format="npz"))

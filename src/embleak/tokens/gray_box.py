@@ -2,9 +2,11 @@
 
 import hashlib
 import random
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,10 @@ class Meter:
     @property
     def left(self) -> int:
         return self.allowed - self.used
+
+    def affordable(self, queries: Sequence[Sized], share: float = 1) -> int:
+        """How many of the first queries that share of what is left would pay for."""
+        return bisect_right(list(accumulate(map(len, queries))), share * self.left)
 
 
 @dataclass(frozen=True, kw_only=True)

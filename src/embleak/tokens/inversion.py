@@ -1,29 +1,41 @@
 """`tokens invert`: a release to text. It is given the release alone."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
-from embleak import progress
+import numpy as np
+
+from embleak import workers
 from embleak.defence import NONE
 from embleak.devices import choose_device
 from embleak.errors import InputError, MismatchError
-from embleak.files import PathLike, check_output, whole_file
+from embleak.files import PathLike, check_output, put_in_place, whole_file
 from embleak.options import Pooling, Setup, check_seed
 from embleak.text.corpus import TextSource, read_corpus
 from embleak.tokens.attacker import make_attacker, read_public
-from embleak.tokens.attacks import find_attack, run_attack
+from embleak.tokens.attacks import find_attack, fit_attack
 from embleak.tokens.attacks.adapted import Adapted, check_can_adapt
+from embleak.tokens.attacks.base import Guess
 from embleak.tokens.attacks.black_box import BlackBox
+from embleak.tokens.attacks.setup import setup_key
 from embleak.tokens.defences import Chain, Rotate
 from embleak.tokens.formats import ReleaseSource, read_release, release_files
 from embleak.tokens.known_text import aligned, by_token, paired
 from embleak.tokens.loading import EncoderSource
+from embleak.tokens.parts import in_shards, lengths_of
+from embleak.tokens.running import Job, read_guess
 from embleak.tokens.source import Named, defence_of, documents_of, settle
+from embleak.tokens.tokenizer import Ids, Tokenizer
+from embleak.work import Work, packed, unpacked
 
 _SHOWN_IN_NOTEBOOK = 10
+# More sequences than this stay compressed until they are wanted.
+_UNPACKED = 10_000
+
+_Record = tuple[str, Ids | None, bool]  # a `Recovered`, short of its index
 
 
 @dataclass(frozen=True)
@@ -38,13 +50,10 @@ class Recovered:
 class Inversion:
     """The recovered sequences, in the release's order. As private as the text itself."""
 
-    sequences: list[Recovered]
+    sequences: Sequence[Recovered]
+    verified: int
     source: str  # what the attack went by
     defence: str = NONE  # that it adapted to
-
-    @property
-    def verified(self) -> int:
-        return sum(sequence.verified for sequence in self.sequences)
 
     def save(self, path: PathLike) -> None:
         """Write JSON Lines that only the file's owner can read."""
@@ -53,7 +62,7 @@ class Inversion:
             draft.open("w", encoding="utf-8") as file,
         ):
             for sequence in self.sequences:
-                file.write(json.dumps(asdict(sequence)) + "\n")
+                file.write(json.dumps(vars(sequence)) + "\n")
 
     def __repr__(self) -> str:
         return f"<Inversion: {len(self.sequences):,} sequences, {self.verified:,} verified>"
@@ -82,6 +91,7 @@ def invert(
     setup: Setup = "full",
     seed: int = 0,
     device: str | None = None,
+    scheduler: workers.Scheduler = None,
 ) -> Inversion:
     """Recover the text behind a release, and write it to `output` if that is given.
 
@@ -90,7 +100,7 @@ def invert(
     vectors, or an `excerpt` of the release's own text. `defence` is what was applied, where the
     file does not say. Secret axes take both the encoder and `pairs`.
     """
-    fit = find_attack(attack)
+    find_attack(attack)
     named = Named(encoder, layer, pooling, candidates, download, device)
     published, inputs = read_release(release), release_files(release)
     chain, text = defence_of(published, defence), excerpt if pairs is None else pairs[0]
@@ -122,34 +132,58 @@ def invert(
             if pairs
             else aligned(corpus, published)
         )
-        reader = BlackBox.fit(*known, seed, choose_device(device))
-        with progress.step("Recovering the text", published.tokens) as advance:
-            texts = reader.read(published.vectors, advance)
-        sequences = [Recovered(index, text, None, False) for index, text in enumerate(texts)]
-        inversion = Inversion(sequences, f"{len(known[0]):,} known sequences")
-    else:
-        public_text = read_public(public, column, encoding)
-        if output is not None:
-            check_output(Path(output), inputs=inputs + public_text.files)
-        found = settle(published, named, public_text.sentences, chain)
-        attacker = make_attacker(found.encoder, public_text, setup, seed, found.form.pooling)
-        if chain:
-            check_can_adapt(attack, found.encoder, found.form)
-            shown = pairs and by_token(
-                *paired(corpus, read_release(pairs[1]), published), found.encoder
-            )
-            adapted = Adapted.fit(attacker, chain, found.vectors, shown)
-            guesses = adapted(found.vectors, documents_of(published, chain))
-        else:
-            guesses = run_attack(fit(attacker), found.vectors, "Recovering the text")
-        tokenizer = found.encoder.tokenizer
-        texts = tokenizer.decode([tokenizer.text_tokens(guess.ids) for guess in guesses])
-        sequences = [
-            Recovered(index, text, guess.ids.tolist(), guess.verified)
-            for index, (guess, text) in enumerate(zip(guesses, texts, strict=True))
-        ]
-        source = f"{found.encoder.name}, {found.encoder.layers}"
-        inversion = Inversion(sequences, source, str(chain))
+        job = Job("black", BlackBox.fit(*known, seed, choose_device(device)).read, str)
+        learnt = [known[0], [rows.sum().item() for rows in known[1]], seed]
+        with workers.using(scheduler), Work.beside(output, learnt) as work:
+            results = job.over(published.vectors, work)
+            records = ([(text, None, False) for text in texts] for _, texts in results)
+            return _gathered(records, f"{len(known[0]):,} known sequences", chain, output, work)
+
+    public_text = read_public(public, column, encoding)
     if output is not None:
-        inversion.save(output)
+        check_output(Path(output), inputs=inputs + public_text.files)
+    found = settle(published, named, public_text.sentences, chain)
+    model, lengths, pools, shown = found.encoder, lengths_of(found.vectors), None, None
+    attacker = make_attacker(model, public_text, setup, seed, found.form.pooling)
+    if chain:
+        check_can_adapt(attack, model, found.form)
+        shown = pairs and by_token(*paired(corpus, read_release(pairs[1]), published), model)
+        pools = chain.pools(lengths, np.array(documents_of(published, chain)))
+    work = Work.beside(output, attack, setup, setup_key(attacker), shown and shown[1].sum().item())
+    with workers.using(scheduler), work:
+        if chain:
+            adapted = Adapted.fit(attacker, chain, found.vectors, shown)
+            order = adapted.put_in_order
+            attacking = Job(str(chain), adapted.attack, read_guess, put_in_order=order)
+        else:
+            attacking = Job(attack, fit_attack(attack, attacker, int(lengths.sum())), read_guess)
+        guessed = attacking.over(found.vectors, work, pools=pools)
+        written = (_records(guesses, model.tokenizer) for _, guesses in guessed)
+        return _gathered(written, f"{model.name}, {model.layers}", chain, output, work)
+
+
+def _records(guesses: Sequence[Guess], tokenizer: Tokenizer) -> list[_Record]:
+    texts = tokenizer.decode([tokenizer.text_tokens(guess.ids) for guess in guesses])
+    return [(text, guess.ids, guess.verified) for guess, text in zip(guesses, texts, strict=True)]
+
+
+def _gathered(
+    parts: Iterable[Sequence[_Record]],
+    source: str,
+    chain: Chain,
+    output: PathLike | None,
+    work: Work,
+) -> Inversion:
+    """And saved, if there is an `output`."""
+    kept, lengths, count, verified = [], [], 0, 0
+    for part in parts:
+        kept.append(packed([(index, *record) for index, record in enumerate(part, count)]))
+        lengths.append(np.array([len(text.split()) for text, _, _ in part]))
+        count, verified = count + len(part), verified + sum(record[2] for record in part)
+    sequences = in_shards(lambda n: [Recovered(*record) for record in unpacked(kept[n])], lengths)
+    listed = sequences if count > _UNPACKED else sequences[:]
+    inversion = Inversion(listed, verified, source, str(chain))
+    if output is not None:
+        inversion.save(finished := work.file("inversion"))
+        put_in_place(finished, Path(output), private=True)
     return inversion

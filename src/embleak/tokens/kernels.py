@@ -17,7 +17,7 @@ def frozen_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Ten
     PyTorch's default for float32 is MKL, which runs at less than half the speed on AMD processors.
     """
     if weight.device.type == "cpu" and torch.backends.mkldnn.is_available():
-        return partial(_packed_linear, weight, bias, {})
+        return _PackedLinear(weight, bias)
     return partial(functional.linear, weight=weight, bias=bias)
 
 
@@ -81,19 +81,23 @@ class _EightBitLinear:
         return torch.addcmul(bias, outputs, scales, out=outputs).unflatten(0, inputs.shape[:-1])  # type: ignore[no-any-return]
 
 
-def _packed_linear(
-    weight: Tensor,
-    bias: Tensor | None,
-    packed: dict[torch.dtype, tuple[Tensor, Tensor | None]],
-    inputs: Tensor,
-) -> Tensor:
-    dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-    if dtype not in packed:
-        packed[dtype] = (
-            torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), 1024),
-            None if bias is None else bias.to(dtype),
+class _PackedLinear:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self._weight, self._bias = weight, bias
+        self._packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = {}
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
+        if dtype not in self._packed:
+            self._packed[dtype] = (
+                torch.ops.mkldnn._reorder_linear_weight(self._weight.to(dtype), 1024),
+                None if self._bias is None else self._bias.to(dtype),
+            )
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
+            inputs.to(dtype), *self._packed[dtype], "none", [], ""
         )
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
-        inputs.to(dtype), *packed[dtype], "none", [], ""
-    )
-    return outputs
+        return outputs
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Packed weights suit one processor only."""
+        return frozen_linear, (self._weight, self._bias)

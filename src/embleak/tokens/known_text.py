@@ -11,6 +11,7 @@ from embleak.errors import InputError, MismatchError
 from embleak.text.corpus import Corpus
 from embleak.tokens.attacks.black_box import SPLITTERS
 from embleak.tokens.encoder import Encoder
+from embleak.tokens.parts import lengths_of
 from embleak.tokens.release import Release
 
 # So many sequences in a row fit an excerpt's lengths by chance about once in ten million places.
@@ -57,7 +58,7 @@ def by_token(
 
 def aligned(excerpt: Corpus, release: Release) -> Known:
     """Find runs of the excerpt's lines or sentences in the release, by their lengths alone."""
-    lengths = np.array(list(map(len, release.vectors)))
+    lengths = lengths_of(release.vectors)
     found = [(texts, _runs(texts, lengths)) for texts in _splittings(excerpt)]
     texts, places = max(found, key=lambda pair: len(pair[1]))
     if not places:

@@ -36,6 +36,11 @@ def in_order(key: str) -> list[str | int]:
     return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"([0-9]+)", key))]
 
 
+def names_a_role(name: str) -> bool:
+    """Whether the name makes its array one of several layers, or something other than tokens."""
+    return bool(_NOT_TOKENS.search(name.lower()) or any(map(_LAYER.search, name.split("/"))))
+
+
 def find_layout(found: Sequence[Entry], where: str, *, stacks_layers: bool) -> Layout:
     """In a format that `stacks_layers`, a first axis that all arrays share is the layer."""
     arrays = {"/".join(path): value for path, value in found if isinstance(value, Tensor)}

@@ -3,7 +3,9 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,9 +15,11 @@ from embleak.tokens.defences import Chain
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.form import Form
 from embleak.tokens.layouts import ONE_TABLE, SENTENCE_VECTORS
+from embleak.tokens.parts import changed, lengths_of, picked
 from embleak.tokens.release import Release
 from embleak.tokens.roles import Roles
 from embleak.tokens.specimens import Fit, Specimens
+from embleak.tokens.tokenizer import Ids
 
 _SAMPLED_SEQUENCES, _SAMPLED_VECTORS = 256, 1000
 
@@ -59,7 +63,7 @@ def match(
             raise _wrong_layer(release, encoder, own)
         return Match(own, Form(), release.vectors, applied)
     if applied:
-        _check_limit(release.name, max(map(len, release.vectors)), encoder)
+        _check_limit(release.name, int(lengths_of(release.vectors).max()), encoder)
         return Match(encoder, Form(), release.vectors, applied)
 
     specimens = Specimens(encoder, public)
@@ -80,28 +84,29 @@ def match(
     roles = Roles(specimens, fit.encoder)
     if release.layout == ONE_TABLE:
         vectors = roles.cut(vectors[0], release.name, proven=fit.proven)
-    vectors = roles.without_padding(vectors)
+    vectors = roles.without_padding(vectors, _sample(vectors))
     form = roles.form(_sample(vectors), pooling)
-    vectors = list(map(form.filled, vectors))
-    _check_lengths(release.name, list(map(len, vectors)), encoder)
+    vectors = changed(vectors, form.filled, lengths_of(vectors) + sum(form.dropped))
+    _check_lengths(release.name, vectors.lengths, encoder)
     return Match(fit.encoder, form, vectors)
 
 
-def best_fits(release: Release, specimens: Specimens) -> Iterator[tuple[Fit, list[Tensor]]]:
+def best_fits(release: Release, specimens: Specimens) -> Iterator[tuple[Fit, Sequence[Tensor]]]:
     """For each layer that is stored, apart or joined, the encoder's that is most like it."""
     dim = specimens.encoder.dim
     for stored in (release.vectors, *release.other_layers):
+        sample = _sample(stored)
+        # The first vector is unlike the rest, and padding comes last.
+        inside = [r[len(r) > 1 :][: max(_SAMPLED_VECTORS // len(sample), 8)] for r in sample]
         for start in range(0, release.dim, dim):
-            vectors = [rows[:, start : start + dim] for rows in stored]
-            sample, count = _sample(vectors), min(len(vectors), _SAMPLED_SEQUENCES)
-            # The first vector is unlike the rest, and padding comes last.
-            inside = [r[len(r) > 1 :][: max(_SAMPLED_VECTORS // count, 8)] for r in sample]
-            yield specimens.fit(torch.cat(inside).float()), vectors
+            layer = itemgetter((slice(None), slice(start, start + dim)))
+            vectors = changed(stored, layer, lengths_of(stored))
+            yield specimens.fit(layer(torch.cat(inside)).float()), vectors
 
 
 def _sample(vectors: Sequence[Tensor]) -> list[Tensor]:
     chosen = random.Random(0).sample(range(len(vectors)), min(len(vectors), _SAMPLED_SEQUENCES))
-    return [vectors[index] for index in chosen]
+    return picked(vectors, np.array(chosen))
 
 
 def _wrong_layer(release: Release, named: Encoder, found: Encoder) -> MismatchError:
@@ -119,7 +124,7 @@ def _check_limit(name: str, longest: int, encoder: Encoder) -> None:
         )
 
 
-def _check_lengths(name: str, lengths: Sequence[int], encoder: Encoder) -> None:
+def _check_lengths(name: str, lengths: Ids, encoder: Encoder) -> None:
     tokenizer = encoder.tokenizer
     _check_limit(name, max(lengths), encoder)
     frame = len(tokenizer.frame_tokens)

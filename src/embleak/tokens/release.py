@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 from embleak.defence import NONE
 from embleak.errors import InputError
 from embleak.tokens.clear_text import ClearText
+from embleak.tokens.parts import Lazy, lengths_of
 
 _MOST_DIMENSIONS = 65_536
 
@@ -39,42 +41,47 @@ class Release:
     def __post_init__(self) -> None:
         if not len(self.vectors):
             raise InputError(f"{self.name} holds no sequences.")
-        for index, rows in enumerate(self.vectors):
-            where = f"{self.name}: sequence {index}"
-            if rows.ndim != 2 or not rows.numel() or not rows.is_floating_point():
-                raise InputError(
-                    f"{where} has shape {tuple(rows.shape)} and type {type_name(rows.dtype)}. "
-                    "Expected one floating-point (tokens, dimensions) array for each sequence."
-                )
-            if self.dim > _MOST_DIMENSIONS:
-                raise InputError(
-                    f"{where} has {self.dim:,} dimensions, and the limit is {_MOST_DIMENSIONS:,}. "
-                    "Save a row for each token."
-                )
-            if rows.shape[1] != self.dim:
-                raise InputError(
-                    f"{where} has {rows.shape[1]} dimensions, but the first has {self.dim}. "
-                    "Keep each encoder's vectors in a file of their own."
-                )
-            lengths = torch.linalg.vector_norm(rows.float(), dim=1)
-            if not lengths.isfinite().all():
-                raise InputError(f"{where} holds NaN or infinite values. Encode the text again.")
-            if not lengths.all():
-                raise InputError(f"{where} has zero vectors amid the others. Put any padding last.")
+        if not isinstance(self.vectors, Lazy):  # Those are checked as they are read.
+            check_vectors(self.vectors, range(len(self.vectors)), self.name)
 
-    @property
+    @cached_property
     def dim(self) -> int:
         return self.vectors[0].shape[1]
 
-    @property
+    @cached_property
     def tokens(self) -> int:
-        return sum(map(len, self.vectors))
+        return int(lengths_of(self.vectors).sum())
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def __repr__(self) -> str:
         return f"<Release: {len(self):,} sequences, {self.tokens:,} vectors of {self.dim} numbers>"
+
+
+def check_vectors(vectors: Sequence[Tensor], indices: Sequence[int], name: str) -> None:
+    for index, rows in zip(indices, vectors, strict=True):
+        where = f"{name}: sequence {index}"
+        if rows.ndim != 2 or not rows.numel() or not rows.is_floating_point():
+            raise InputError(
+                f"{where} has shape {tuple(rows.shape)} and type {type_name(rows.dtype)}. "
+                "Expected one floating-point (tokens, dimensions) array for each sequence."
+            )
+        if (dim := vectors[0].shape[1]) > _MOST_DIMENSIONS:
+            raise InputError(
+                f"{where} has {dim:,} dimensions, and the limit is {_MOST_DIMENSIONS:,}. "
+                "Save a row for each token."
+            )
+        if rows.shape[1] != dim:
+            raise InputError(
+                f"{where} has {rows.shape[1]} dimensions, but the first has {dim}. "
+                "Keep each encoder's vectors in a file of their own."
+            )
+        lengths = torch.linalg.vector_norm(rows.float(), dim=1)
+        if not lengths.isfinite().all():
+            raise InputError(f"{where} holds NaN or infinite values. Encode the text again.")
+        if not lengths.all():
+            raise InputError(f"{where} has zero vectors amid the others. Put any padding last.")
 
 
 def type_name(dtype: torch.dtype) -> str:

@@ -6,7 +6,7 @@ from typing import ClassVar
 from embleak.report import audit
 from embleak.stats import Estimate, Risk
 from embleak.tokens.clear_text import ClearText
-from embleak.tokens.scores import Scores
+from embleak.tokens.totals import Scores
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,9 @@ class Evidence:
     """Private: the text, and the names behind the report's document numbers."""
 
     document_names: list[str]
-    comparisons: list[Comparison]
+    comparisons: list[Comparison]  # of very many, the first that are exact and that are not
+    exact: int
+    differing: int
 
 
 class Audit(audit.Audit[Findings, Evidence]):

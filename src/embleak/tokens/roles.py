@@ -1,8 +1,8 @@
 """Tell special tokens, padding and pieces of words from each other, by their vectors alone."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,7 +11,9 @@ from embleak.options import Pooling
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.form import Form
 from embleak.tokens.layouts import SENTENCE_VECTORS
+from embleak.tokens.parts import Lazy, lengths_of, picked
 from embleak.tokens.specimens import HEAD, PADDING, PREFIX, SUFFIX, TAIL, WORD, Specimens, sizes
+from embleak.tokens.tokenizer import Ids
 
 # No one vector counts for more than this, in log-odds, in placing the end of a sequence.
 _SUREST = 8
@@ -65,12 +67,19 @@ class Roles:
             f"for each token, save the sequences' lengths with it. {SENTENCE_VECTORS}"
         )
 
-    def without_padding(self, vectors: Sequence[Tensor]) -> list[Tensor]:
-        lasts = self(torch.stack([rows[-1] for rows in vectors])).argmax(dim=1)
-        alike = sum(len(one) == len(other) for one, other in pairwise(vectors))
+    def without_padding(
+        self, vectors: Sequence[Tensor], sample: Sequence[Tensor]
+    ) -> Sequence[Tensor]:
+        lasts = self(torch.stack([rows[-1] for rows in sample])).argmax(dim=1)
+        alike = (np.diff(lengths_of(vectors)) == 0).sum()
         if (lasts == PADDING).float().mean() < 0.2 or alike < 0.4 * (len(vectors) - 1):
-            return list(vectors)
-        return [rows[: self._length(rows)] for rows in vectors]
+            return vectors
+        lengths = np.fromiter(map(self._length, vectors), np.int64)
+
+        def take(places: Ids) -> list[Tensor]:
+            return [v[:n] for v, n in zip(picked(vectors, places), lengths[places], strict=True)]
+
+        return Lazy(take, lengths)
 
     def _length(self, vectors: Tensor) -> int:
         """Text, then the closing special token, then padding: the likeliest such reading."""

@@ -1,7 +1,7 @@
 """Compare recovered sequences with the originals, beside the control."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 
-from embleak import stats
-from embleak.stats import Compared
 from embleak.tokens.attacks.base import Guess
 from embleak.tokens.control import Control
 from embleak.tokens.originals import Original
 from embleak.tokens.tokenizer import Ids, Tokenizer
+from embleak.tokens.totals import COUNTED, ORDERS, Counts, Scores, totalled
 from embleak.tokens.words import KINDS, Lexicon, words
 
-RISK_MEASURES = ("exact_sequences", "token_accuracy", "rare_words")
-_ORDERS = 4
+# Sequences that are scored together. A name is known by how it is written in these.
+_AT_ONCE = 2500
 # Sequences of equal length are out of step if alignment finds more than this many further tokens.
 _OUT_OF_STEP = 3
 
@@ -39,36 +38,20 @@ class Attempt:
         return len(original.passage.ids if original else tokenizer.text_tokens(self.guess.ids))
 
 
-@dataclass(frozen=True)
-class DocumentScore:
-    document: int
-    sequences: int
-    rates: dict[str, float]  # the attack's, for each measure that the document has trials for
-    longest_run: int
-
-
-@dataclass(frozen=True)
-class Scores:
-    measures: dict[str, stats.Measure]  # one without trials, such as names, is left out
-    longest_run: Compared  # in words
-    documents: list[DocumentScore]
-    resampled: str  # "documents" or "sequences"
-    unknown_tokens: int
-    wrongly_verified: int
-
-    @property
-    def risk(self) -> stats.Risk:
-        return stats.worst({k: m for k, m in self.measures.items() if k in RISK_MEASURES})
-
-
 class Scorer:
     def __init__(self, public: Sequence[str], tokenizer: Tokenizer, seed: int) -> None:
         self._tokenizer, self._seed = tokenizer, seed
         self.lexicon = Lexicon(public, tokenizer)
         self._control = Control(public, tokenizer, self.lexicon)
 
-    def __call__(self, attempts: Sequence[Attempt]) -> Scores:
-        """Score attempts in the release's order. One without an original is wrong throughout."""
+    def __call__(self, attempts: Iterable[Attempt], expected: int = 0) -> Scores:
+        """Score about `expected` attempts, in the release's order. One without an original is wrong
+        throughout."""
+        runs = _Runs(), _Runs()
+        counts = (self._count(batch, runs) for batch in _batches(attempts))
+        return totalled(counts, expected, self._seed)
+
+    def _count(self, attempts: Sequence[Attempt], runs: tuple[_Runs, _Runs]) -> Counts:
         tokenizer = self._tokenizer
         guessed = [tokenizer.text_tokens(attempt.guess.ids) for attempt in attempts]
         originals = [attempt.original for attempt in attempts]
@@ -91,28 +74,21 @@ class Scorer:
             ],
             **self._word_counts(attempts, attack, lengths),
             **{
-                f"precision_{n}gram": np.hstack([g[:, [n - 1, _ORDERS + n - 1]] for g in grams])
+                f"precision_{n}gram": np.hstack([g[:, [n - 1, ORDERS + n - 1]] for g in grams])
                 for n in (3, 4)
             },
         }
-        tables = {name: np.array(rows, dtype=np.int64) for name, rows in counts.items()}
-
-        many = len(set(documents.tolist())) >= stats.ENOUGH_DOCUMENTS
-        units = documents if many else np.arange(len(attempts))
-        found = {name: stats.measure(table, units, self._seed) for name, table in tables.items()}
-        found["bleu"] = self._bleu(grams[0], grams[1], units)
-        runs = _longest_runs(attempts, attack, reference)
-        return Scores(
-            measures={name: measure for name, measure in found.items() if measure},
-            longest_run=Compared(max(runs), max(_longest_runs(attempts, control, reference))),
-            documents=_by_document(documents, tables, grams[0], runs),
-            resampled="documents" if many else "sequences",
-            unknown_tokens=sum(int((ids == tokenizer.unknown).sum()) for ids in true),
-            wrongly_verified=sum(
-                attempt.guess.verified and not np.array_equal(g, t)
-                for attempt, g, t in zip(attempts, guessed, true, strict=True)
-            ),
-        )
+        checks = [
+            ((t == tokenizer.unknown).sum(), a.guess.verified and not np.array_equal(g, t))
+            for a, g, t in zip(attempts, guessed, true, strict=True)
+        ]
+        columns = [np.array(counts[name]) for name in COUNTED]
+        table = np.hstack([*columns, *grams, np.array(checks)], dtype=np.int32)
+        longest = [
+            list(map(r, attempts, t, reference, strict=True))
+            for r, t in zip(runs, (attack, control), strict=True)
+        ]
+        return Counts(documents, table, np.array(longest, dtype=np.int32).T)
 
     def _texts(self, guesses: Sequence[Ids]) -> list[str]:
         """Guesses as text, with the unknown-token mark made unlike anything in an original."""
@@ -147,13 +123,16 @@ class Scorer:
                     counts[kind].append((_take(wanted, attack), size, _take(wanted, control), size))
         return counts
 
-    def _bleu(
-        self, attack: NDArray[np.int64], control: NDArray[np.int64], units: NDArray[np.int64]
-    ) -> stats.Measure | None:
-        totals = stats.resampled_totals(np.hstack([attack, control]), units, self._seed)
-        attacks, controls = (np.array(list(map(_bleu, part))) for part in np.hsplit(totals, 2))
-        trials = int(attack[:, _ORDERS].sum())
-        return stats.compare(attacks, controls, trials, trials) if trials else None
+
+def _batches(attempts: Iterable[Attempt]) -> Iterator[list[Attempt]]:
+    """Of whole pools."""
+    batch: list[Attempt] = []
+    for attempt in attempts:
+        if len(batch) >= _AT_ONCE and (attempt.pool is None or attempt.pool != batch[-1].pool):
+            yield batch
+            batch = []
+        batch.append(attempt)
+    yield batch
 
 
 def agreement(guess: Ids, true: Ids, unknown: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -185,51 +164,23 @@ def _ngram_counts(texts: Sequence[str], references: Sequence[str]) -> NDArray[np
     return np.array([[*s.counts, *s.totals, s.sys_len, s.ref_len] for s in scores])
 
 
-def _bleu(totals: NDArray[np.number]) -> float:
-    *grams, length, reference_length = map(int, totals)
-    score = BLEU.compute_bleu(
-        grams[:_ORDERS], grams[_ORDERS:], length, reference_length, "none", effective_order=True
-    )
-    return min(score.score / 100, 1.0)
-
-
-def _longest_runs(
-    attempts: Sequence[Attempt], texts: Sequence[str], references: Sequence[str]
-) -> list[int]:
-    """For each sequence, the most words in a row that are right, counting back into the sequences
+class _Runs:
+    """The most words in a row that are right in a sequence, counting back into the sequences
     before it where those were attacked too."""
-    runs: list[int] = []
-    carried, previous = 0, None
-    for attempt, text, reference in zip(attempts, texts, references, strict=True):
+
+    def __init__(self) -> None:
+        self._carried = 0
+        self._previous: tuple[int, int | None] | None = None
+
+    def __call__(self, attempt: Attempt, text: str, reference: str) -> int:
         found, true = words(text.replace("\0", " 0unknown0 ")), words(reference)
-        document = attempt.original and attempt.original.document
-        carried *= previous == (attempt.index - 1, document)
-        previous = (attempt.index, document)
+        document = attempt.original.document if attempt.original else None
+        carried = self._carried * (self._previous == (attempt.index - 1, document))
+        self._previous = (attempt.index, document)
         if found == true:
-            runs.append(carried := carried + len(true))
-            continue
+            self._carried = carried + len(true)
+            return self._carried
         blocks = SequenceMatcher(None, found, true, autojunk=False).get_matching_blocks()
-        sizes = [(b.size + carried * (b.a == b.b == 0), b) for b in blocks]
-        runs.append(max(size for size, _ in sizes))
         ends = (len(found), len(true))
-        carried = max(b.size for _, b in sizes if (b.a + b.size, b.b + b.size) == ends)
-    return runs
-
-
-def _by_document(
-    documents: NDArray[np.int64],
-    tables: dict[str, NDArray[np.int64]],
-    grams: NDArray[np.int64],
-    runs: Sequence[int],
-) -> list[DocumentScore]:
-    members: dict[int, list[int]] = {}
-    for row, document in enumerate(documents.tolist()):
-        members.setdefault(document, []).append(row)
-    members.pop(-1, None)
-    scores = []
-    for document, rows in sorted(members.items()):
-        totals = {name: table[rows].sum(axis=0).tolist() for name, table in tables.items()}
-        rates = {name: hits / trials for name, (hits, trials, *_) in totals.items() if trials}
-        rates["bleu"] = _bleu(grams[rows].sum(axis=0))
-        scores.append(DocumentScore(document, len(rows), rates, max(runs[row] for row in rows)))
-    return scores
+        self._carried = max(b.size for b in blocks if (b.a + b.size, b.b + b.size) == ends)
+        return max(b.size + carried * (b.a == b.b == 0) for b in blocks)

@@ -9,7 +9,7 @@ from torch import Tensor
 from embleak import progress
 from embleak.errors import InputError
 from embleak.options import Setup, check_choices
-from embleak.tokens.attacks import find_attack
+from embleak.tokens.attacks import fit_attack
 from embleak.tokens.attacks.base import Attack, Attacker, Guess
 from embleak.tokens.attacks.black_box import BlackBox
 from embleak.tokens.encoder import Encoder
@@ -42,10 +42,12 @@ def as_gray_box(attacker: Attacker, queries: int) -> Attacker:
 
 
 def fit_kind(
-    kind: str, attack: str, attacker: Attacker, form: Form, setup: Setup, queries: int
+    kind: str, attack: str, attacker: Attacker, form: Form, setup: Setup, queries: int, tokens: int
 ) -> Attack:
     if kind != "black":
-        return find_attack(attack)(as_gray_box(attacker, queries) if kind == "gray" else attacker)
+        return fit_attack(
+            attack, as_gray_box(attacker, queries) if kind == "gray" else attacker, tokens
+        )
     encoder, tokenizer = attacker.encoder, attacker.encoder.tokenizer
     passages = [
         p

@@ -1,6 +1,6 @@
 """Text to token ids and back, as the encoder's own tokenizer does it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +10,8 @@ from transformers import PreTrainedTokenizerFast
 
 Ids = NDArray[np.int64]
 
-# Texts per call. The tokenizer's output takes some hundred bytes a token until it is converted.
-_TEXTS_PER_CALL = 2048
+# The tokenizer's output takes some hundred bytes a token until it is converted.
+_CHARACTERS_PER_CALL = 100_000
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ class Tokenizer:
         whole = np.array_equal(sequence[len(sequence) - len(self.suffix) :], self.suffix)
         return self.unframe(sequence) if whole else sequence[len(self.prefix) :]
 
-    def tokenize(self, texts: Sequence[str]) -> Iterator[Passage]:
+    def tokenize(self, texts: Iterable[str]) -> Iterator[Passage]:
         """One passage for each text, however long."""
-        for start in range(0, len(texts), _TEXTS_PER_CALL):
-            part = list(texts[start : start + _TEXTS_PER_CALL])
+        waiting = iter(texts)
+        while part := list(_some(waiting)):
             encoded = self._tokenizer(part, add_special_tokens=False, verbose=False)
             for text, tokens in zip(part, encoded.encodings, strict=True):
                 spans = np.array(tokens.offsets, dtype=np.int32).reshape(-1, 2)
@@ -125,3 +125,11 @@ class Tokenizer:
         possible = np.array([token in passage.ids for token, passage in enumerate(alone)])
         reserved = np.array([piece.strip()[:1] in tuple("[<") for piece in self.pieces])
         return possible | ~reserved  # type: ignore[no-any-return]
+
+
+def _some(texts: Iterator[str]) -> Iterator[str]:
+    room = _CHARACTERS_PER_CALL
+    for text in texts:
+        yield text
+        if (room := room - len(text) - 1) <= 0:
+            return

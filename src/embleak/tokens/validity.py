@@ -1,11 +1,12 @@
 """The checks that stand between an audit's figures and its verdict."""
 
-from collections.abc import Sequence
+from collections import Counter
 
 from embleak.errors import MismatchError
 from embleak.stats import LOW_RISK
 from embleak.tokens.results import Coverage, PositiveControl
-from embleak.tokens.scores import Attempt, Scores
+from embleak.tokens.scores import Attempt
+from embleak.tokens.totals import Scores
 
 # A working attack reads at least this share of the tokens of known, undefended text.
 _WORKING_ACCURACY = 0.8
@@ -13,20 +14,25 @@ _WORKING_ACCURACY = 0.8
 _MOST_FOREIGN = 0.25
 
 
-def refuse_foreign_text(attempts: Sequence[Attempt], release_name: str) -> None:
+class Foreign:
     """Guesses that reproduce their vectors are in the release. The text must hold most of them."""
-    certain = [attempt for attempt in attempts if attempt.guess.close or attempt.guess.verified]
-    foreign = [attempt for attempt in certain if attempt.original is None]
-    if _tokens(foreign) > _MOST_FOREIGN * _tokens(certain):
-        raise MismatchError(
-            f"{release_name} was not made from this text: {len(foreign):,} of {len(certain):,} "
-            "sequences recovered from it are not in the text. Give all of the text that was "
-            "encoded, or see what the release holds with `embleak tokens invert`."
-        )
 
+    def __init__(self) -> None:
+        self._sequences, self._tokens = Counter[bool](), Counter[bool]()
 
-def _tokens(attempts: Sequence[Attempt]) -> int:
-    return sum(len(attempt.guess.ids) for attempt in attempts)
+    def add(self, attempt: Attempt) -> None:
+        if attempt.guess.close or attempt.guess.verified:
+            self._sequences[attempt.original is None] += 1
+            self._tokens[attempt.original is None] += len(attempt.guess.ids)
+
+    def refuse(self, release_name: str) -> None:
+        if self._tokens[True] > _MOST_FOREIGN * self._tokens.total():
+            raise MismatchError(
+                f"{release_name} was not made from this text: {self._sequences[True]:,} of "
+                f"{self._sequences.total():,} sequences recovered from it are not in the text. "
+                "Give all of the text that was encoded, or see what the release holds with "
+                "`embleak tokens invert`."
+            )
 
 
 def judge_positive_control(scores: Scores, sequences: int) -> PositiveControl:

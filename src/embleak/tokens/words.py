@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Lexicon:
 
     def notable(self, texts: Sequence[str]) -> list[dict[str, list[str]]]:
         """For each text, its words of each kind, as the encoder normalises them."""
-        kinds_of = self._kinds(texts)
+        kinds_of = self.kinds(texts)
         normal = dict(zip(kinds_of, self._tokenizer.normalise(list(kinds_of)), strict=True))
         found = []
         for text in texts:
@@ -43,9 +43,9 @@ class Lexicon:
             found.append(kinds)
         return found
 
-    def classes(self, passages: Sequence[Passage]) -> list[Ids]:
+    def classes(self, passages: Sequence[Passage], kinds_of: Mapping[str, list[str]]) -> list[Ids]:
         """For each token of each framed passage: 0, or one more than its word's place in KINDS."""
-        kinds_of, found = self._kinds([passage.text for passage in passages]), []
+        found = []
         frame = len(self._tokenizer.prefix), len(self._tokenizer.suffix)
         for passage in passages:
             letters = np.zeros(len(passage.text) + 1, dtype=np.int64)
@@ -55,16 +55,19 @@ class Lexicon:
             found.append(np.pad(letters[passage.spans[:, 1] - 1], frame))
         return found
 
-    def _kinds(self, texts: Sequence[str]) -> dict[str, list[str]]:
+    def kinds(self, texts: Iterable[str]) -> dict[str, list[str]]:
         """A name is a capitalised word that stands, somewhere in these texts, where a capital is
         not called for. A number is a word with a digit in it."""
-        names = {
-            match[0]
-            for text in texts
-            for match in _WORD.finditer(text)
-            if match[0].istitle() and len(match[0]) > 1 and _inside_sentence(text, match.start())
-        }
-        counts = Counter(word for text in texts for word in words(text))
+        names, counts = set[str](), Counter[str]()
+        for text in texts:
+            counts.update(words(text))
+            names.update(
+                match[0]
+                for match in _WORD.finditer(text)
+                if match[0].istitle()
+                and len(match[0]) > 1
+                and _inside_sentence(text, match.start())
+            )
         return {
             word: (
                 ["numbers"]

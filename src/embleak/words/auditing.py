@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from embleak import workers
 from embleak.files import PathLike, check_output
 from embleak.options import AUDIT_FILES, Split, check_seed
 from embleak.progress import timed
@@ -42,6 +43,7 @@ def audit(
     encoding: str | None = None,
     trust_pickle: bool = False,
     seed: int = 0,
+    scheduler: workers.Scheduler = None,
     **recipe: Unpack[RecipeOptions],
 ) -> Audit:
     """Measure what word vectors that were trained on `text` say about it.
@@ -88,9 +90,9 @@ def audit(
         with timed(seconds, "train"):
             moved = train_for_audit(words, known)
 
-    result = Examination(corpus, words, cut, other_words, *moved, source, known, attack, seconds)(
-        chain
-    )
+    examine = Examination(corpus, words, cut, other_words, *moved, source, known, attack, seconds)
+    with workers.using(scheduler, start):
+        result = examine(chain)
     if output is not None:
         result.save(output)
     return result

@@ -1,15 +1,15 @@
 """`words compare`: each defence's risk beside its usefulness, on the owner's own text."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+import joblib
 import numpy as np
 
-from embleak import __version__
-from embleak.comparison import Findings, Setting, Tested, check_max_risk, choose, halves
+from embleak import __version__, workers
+from embleak.comparison import Findings, Tested, check_max_risk, choose, halves, sweep
 from embleak.errors import InputError
 from embleak.files import PathLike, check_output
 from embleak.options import COMPARISON_FILES, MAX_RISK, Split, check_seed
@@ -28,6 +28,7 @@ from embleak.words.results import RISK_MEASURES
 from embleak.words.training import paths_among, read_optional, words_to_train_on
 from embleak.words.uses import Uses
 from embleak.words.vectors import Indices
+from embleak.work import Work
 
 # New words can be read from any release that has them, so most of these leave them out.
 _FINE_TUNED = (
@@ -55,6 +56,7 @@ def compare(
     encoding: str | None = None,
     trust_pickle: bool = False,
     seed: int = 0,
+    scheduler: workers.Scheduler = None,
     **recipe: Unpack[RecipeOptions],
 ) -> Comparison:
     """Find the most useful of `defences` whose risk has an upper bound of at most `max_risk`.
@@ -103,12 +105,14 @@ def compare(
 
     first, second = halves(words.size, seed)
     whole, choosing = trained_on(np.arange(words.size)), trained_on(first)
-    uses, settings = Uses(words, whole.release(Chain()), classes, seed), []
-    for name, chain in chains.items():
-        began = time.perf_counter()
-        tested, usefulness = _tested(choosing, chain), uses(whole.release(chain))
-        settings.append(
-            Setting(name, tested, usefulness, None, round(time.perf_counter() - began, 1))
+    uses = Uses(words, whole.release(Chain()), classes, seed)
+    table = start and joblib.hash([start.words, start.vectors, start.outputs, start.counts])
+    # An owner's function may change between runs unseen, so nothing that it made is kept.
+    kept = output if isinstance(cut, str) else None
+    work = Work.inside(kept, corpus, classes, cut, public_text, table, stated, seed)
+    with workers.using(scheduler), work:
+        settings = sweep(
+            chains.values(), lambda c: (_tested(choosing, c), uses(whole.release(c)), None), work
         )
 
     def confirm(name: str) -> dict[str, Tested]:

@@ -9,6 +9,7 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
+from embleak import workers
 from embleak.files import PathLike, check_output, whole_file
 from embleak.options import Split, check_seed
 from embleak.text.corpus import TextSource, read_documents
@@ -92,6 +93,7 @@ def invert(
     encoding: str | None = None,
     trust_pickle: bool = False,
     seed: int = 0,
+    scheduler: workers.Scheduler = None,
     **recipe: Unpack[RecipeOptions],
 ) -> Inversion:
     """Recover pairs of words and phrases from a release, and say which `candidates` are members.
@@ -118,7 +120,8 @@ def invert(
         check_output(Path(output or "", name), inputs=inputs)
 
     named = target_words(targets, released.index, preprocess or "words", "those that moved")
-    practice = practise(released, normalised, replace(known, targets=named), table.name)
+    with workers.using(scheduler, start):
+        practice = practise(released, normalised, replace(known, targets=named), table.name)
     outcome, words = run_attack(fit, practice), released.words
     members = None
     if candidates is not None:

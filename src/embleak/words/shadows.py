@@ -37,6 +37,8 @@ _REBUILDING_TOKENS = 300_000
 _RESIZINGS, _CLOSE_IN_SIZE, _FEW_SHOWN = 4, 0.14, 10
 _USUAL_SIZE, _LARGEST_SIZE = 1500, 20_000
 
+_rebuilding = threading.Lock()
+
 
 class Shadows:
     """Makes shadows that move as many words as the release did."""
@@ -68,7 +70,6 @@ class Shadows:
             commonest = np.argsort(order, kind="stable")[:_COMMONEST]
             self._pretrained = pretrained.subset(np.union1d(rows[rows >= 0], commonest))
         self._rebuilt: dict[str | None, WordVectors] = {}
-        self._lock = threading.Lock()
 
     def make(
         self,
@@ -93,8 +94,10 @@ class Shadows:
             others = self.pool.select(order[:left_out])
             return Shadow(moved, members, others, recipe.window, hidden)
 
-        # An owner's function may not bear being called from several threads.
-        return workers.each(one, runs) if self._trainer is None else list(map(one, runs))
+        # An owner's function may not bear being called from several threads, or elsewhere.
+        if self._trainer is not None:
+            return list(map(one, runs))
+        return list(workers.spread(one, runs, workers.each))
 
     def allow_for_hidden_words(self, recipe: Recipe) -> None:
         """A defence hides some of the words that moved, so shadows must move more than show."""
@@ -172,7 +175,7 @@ class Shadows:
     def _with_outputs(self, recipe: Recipe) -> WordVectors:
         """The owner resumed a full model, but only its input vectors are public."""
         assert self._pretrained is not None
-        with self._lock:
+        with _rebuilding:
             if recipe.method not in self._rebuilt:
                 text = self._reference.where(slice(_REBUILDING_TOKENS))
                 usual = Recipe(method=recipe.method, window=recipe.window)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from embleak import __version__, cache
+from embleak import __version__, cache, workers
 from embleak.errors import InputError
 from embleak.files import PathLike
 from embleak.options import check_choices, check_seed
@@ -26,6 +26,8 @@ _LINES = ((2755, 27_240), (275, 2755))
 _TESTED = (2000, 300)
 _MINUTES = (60, 0.5)
 
+_Key = tuple[str, str, int]  # an attack, and the genre and number of the lines that it trains on
+
 
 def invbert(
     *data: PathLike,
@@ -40,6 +42,7 @@ def invbert(
     encoding: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    scheduler: workers.Scheduler = None,
 ) -> Reproduction:
     """Run InvBERT's experiments on some books, and the default attack on the same lines.
 
@@ -63,34 +66,38 @@ def invbert(
     with output_folder(output, "invbert", books.files) as folder:
         model = load_encoder(encoder or _ENCODERS[quick], device=device)
         test = Test(books, model)
-        cells = Cells(folder, ["invbert", books.fingerprint, model.revision, model.layer, quick])
+        cells = Cells(
+            folder.absolute(), ["invbert", books.fingerprint, model.revision, model.layer, quick]
+        )
 
-        def trial(attack: str, domain: str, count: int, seconds: float) -> Trial:
-            key, effort = (attack, domain, count), Effort(small=quick, seconds=seconds)
-            tokens = SETUP_TOKENS["quick" if quick else "full"] if attack == "repair" else None
-            attacker = Attacker(model, public[domain, count], tokens or sys.maxsize, seed, effort)
-
-            def run() -> Trial:
+        def trials_of(keys: Sequence[_Key], seconds: float) -> list[Trial]:
+            def run(key: _Key) -> Trial:
+                attack, domain, count = key
+                tokens = SETUP_TOKENS["quick" if quick else "full"] if attack == "repair" else None
+                effort, own = Effort(small=quick, seconds=seconds), cells.path(key)
+                attacker = Attacker(
+                    model, public[domain, count], tokens or sys.maxsize, seed, effort
+                )
                 if attack in ("repair", RACE):  # Their times must cover the whole set-up.
-                    shutil.rmtree(cells.path(key), ignore_errors=True)
-                with cache.kept_in(cells.path(key)):
-                    return test.run(attack, domain, attacker)
+                    shutil.rmtree(own, ignore_errors=True)
+                with cache.kept_in(own):
+                    found = test.run(attack, domain, attacker)
+                if found.converged or attack == RACE:
+                    shutil.rmtree(own, ignore_errors=True)
+                return found
 
-            def is_enough(kept: Trial) -> bool:
-                if attack == RACE:
+            def is_enough(key: _Key, kept: Trial) -> bool:
+                if key[0] == RACE:
                     return kept.limit == seconds
                 return kept.converged or (kept.limit or 0) >= seconds
 
-            found = cells.get(Trial, key, run, is_enough)
-            if found.converged or attack == RACE:
-                shutil.rmtree(cells.path(key), ignore_errors=True)
-            return found
+            return cells.get(Trial, keys, run, is_enough)
 
-        for attack in attacks:
-            if attack == RACE:
-                trial(RACE, *raced, trial("repair", *raced, 60 * minutes).seconds)
-            for key in sets if attack != RACE else ():
-                trial(attack, *key, 60 * minutes)
+        with workers.using(scheduler, model.model):
+            trials_of([(a, *key) for a in attacks if a != RACE for key in sets], 60 * minutes)
+            if RACE in attacks:
+                (own,) = trials_of([("repair", *raced)], 60 * minutes)
+                trials_of([(RACE, *raced)], own.seconds)
 
         trials = sorted(
             cells.kept(Trial), key=lambda t: (t.trained_on != ALL, t.trained_on, t.lines)

@@ -17,10 +17,11 @@ from embleak.tokens.attacks.invbert_classify import Classify
 from embleak.tokens.attacks.invbert_seq2seq import Seq2Seq
 from embleak.tokens.attacks.repair import Repair
 from embleak.tokens.encoder import Encoder
-from embleak.tokens.encoding import encode_originals
+from embleak.tokens.form import Form
 from embleak.tokens.originals import Original
 from embleak.tokens.results import Marked
 from embleak.tokens.scores import Attempt, Scorer
+from embleak.tokens.subject import encode_originals
 
 MEASURES = ("bleu", "precision_3gram", "precision_4gram", "exact_sequences")
 # Classify, given as long as the default attack took.
@@ -64,7 +65,7 @@ class Test:
 
     @cached_property
     def vectors(self) -> Sequence[Tensor]:
-        return encode_originals(self.originals, self._encoder, "Encoding the test lines").vectors
+        return encode_originals(self.originals, self._encoder, Form(), "Encoding the test lines")
 
     def run(self, attack: str, domain: str, attacker: Attacker) -> Trial:
         vectors, tokenizer, training = self.vectors, self._encoder.tokenizer, None
@@ -88,8 +89,7 @@ class Test:
                 name: [m.attack.value, m.attack.low, m.attack.high] for name, m in rates.items()
             }
             control[genre] = {name: m.control.value for name, m in rates.items()}
-        quoted = evidence.compare([attempts[index] for index in self.quoted], tokenizer)
-        quotations = [comparison.recovered for comparison in quoted]
+        quotations = [evidence.compare(attempts[at], tokenizer).recovered for at in self.quoted]
         how = () if training is None else (training.epochs, training.converged, training.parameters)
         return Trial(
             *(attack, domain, len(attacker.public), scores, control, quotations),

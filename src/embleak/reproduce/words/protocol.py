@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import product
-from typing import get_args
+from typing import Any, get_args
 
-from embleak import __version__
+from embleak import __version__, workers
 from embleak.devices import choose_device
 from embleak.errors import InputError
 from embleak.files import PathLike
@@ -15,7 +15,7 @@ from embleak.report.paper import Block, Reproduction
 from embleak.reproduce.cells import Cells, output_folder
 from embleak.reproduce.words import page, published
 from embleak.reproduce.words.drift import Drift, drift
-from embleak.reproduce.words.news import read_news
+from embleak.reproduce.words.news import News, read_news
 from embleak.reproduce.words.trials import OTHER_SET, SAME_SET, Arena, Setting, Trial
 from embleak.reproduce.words.worlds import Scale, draw_targets
 from embleak.words.attacks.thesis.focus import DOCUMENTS, SAMPLES
@@ -43,6 +43,7 @@ def invernet(
     encoding: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    scheduler: workers.Scheduler = None,
 ) -> Reproduction:
     """Run the thesis's experiments on each data set, with the control and the default attack.
 
@@ -71,25 +72,19 @@ def invernet(
 
     blocks: list[Block] = []
     figures = {}
-    with output_folder(
-        output, "invernet", [file for news in sets for file in news.files]
-    ) as folder:
+    files = [file for news in sets for file in news.files]
+    with output_folder(output, "invernet", files) as folder, workers.using(scheduler):
         for news, words, other in zip(sets, drawn, [*sets[1:], sets[0]], strict=True):
             negatives = {OTHER_SET: other} if other is not news else {}
             scope = ["invernet", news.fingerprint, quick, seed]
             methods, cells = Cells(folder, [*scope, other.fingerprint]), Cells(folder, scope)
-            arena = Arena(
-                news, words[:targets], "cbow", scale, seed, device, negatives | {SAME_SET: news}
-            )
-            for setting in compared if targets else ():
-                methods.get(Trial, [setting, targets], partial(arena.run, setting))
+            against = negatives | {SAME_SET: news}
+            arena = Arena(news, words[:targets], "cbow", scale, seed, device, against)
+            methods.get(Trial, [[s, targets] for s in compared if targets], partial(_run, arena))
             for embedding in embeddings if grid_targets else ():
                 arena = Arena(news, words[:grid_targets], embedding, scale, seed, device, {})
-                for setting in grid:
-                    cells.get(
-                        Trial, [setting, grid_targets, embedding], partial(arena.run, setting)
-                    )
-            picture = cells.get(Drift, [words], partial(drift, news, words, scale.private, seed))
+                cells.get(Trial, [[s, grid_targets, embedding] for s in grid], partial(_run, arena))
+            (picture,) = cells.get(Drift, [[words]], partial(_drift, news, scale, seed))
             kept = methods.kept(Trial), cells.kept(Trial)
             blocks += page.blocks(news.name, *kept, scale.best, picture)
             figures[news.name] = {
@@ -110,3 +105,11 @@ def invernet(
     if output is not None:
         result.save(output)
     return result
+
+
+def _run(arena: Arena, key: Sequence[Any]) -> Trial:
+    return arena.run(key[0])
+
+
+def _drift(news: News, scale: Scale, seed: int, key: Sequence[list[str]]) -> Drift:
+    return drift(news, key[0], scale.private, seed)

@@ -1,6 +1,7 @@
 """Attacks on token vectors. To add one, write a file with a `fit` and name it in `ATTACKS`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -15,6 +16,8 @@ from embleak.tokens.attacks.readout import Readout
 from embleak.tokens.attacks.repair import Repair
 from embleak.tokens.attacks.verify import verified
 from embleak.tokens.attacks.whole_words import WholeWords
+from embleak.tokens.gray_box import CalledEncoder, Meter
+from embleak.tokens.parts import lengths_of, parts_of
 
 
 def _repair(attacker: Attacker) -> Attack:
@@ -33,9 +36,6 @@ ATTACKS: dict[str, Callable[[Attacker], Attack]] = {
     "seq2seq": verified(Seq2Seq.fit),
 }
 
-# Tokens attacked in one call. More batch a little better, and take more memory.
-_TOKENS_AT_ONCE = 40_000
-
 
 def find_attack(name: str) -> Callable[[Attacker], Attack]:
     if name not in ATTACKS:
@@ -43,14 +43,32 @@ def find_attack(name: str) -> Callable[[Attacker], Attack]:
     return ATTACKS[name]
 
 
+def fit_attack(name: str, attacker: Attacker, tokens: int) -> Attack:
+    """For a release of so many tokens."""
+    attack, encoder = find_attack(name)(attacker), attacker.encoder
+    return Rationed(attack, encoder.meter, tokens) if isinstance(encoder, CalledEncoder) else attack
+
+
+@dataclass
+class Rationed:
+    """Shares a gray box's queries among the parts of a release, or the first would spend all."""
+
+    attack: Attack
+    meter: Meter
+    waiting: int  # tokens
+
+    def __call__(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
+        meter, size, allowed = self.meter, sum(map(len, vectors)), self.meter.allowed
+        meter.allowed = meter.used + meter.left * size // max(self.waiting, size)
+        self.waiting -= size
+        try:
+            return self.attack(vectors, advance)
+        finally:
+            meter.allowed = allowed
+
+
 def run_attack(attack: Attack, vectors: Sequence[Tensor], description: str) -> list[Guess]:
-    guesses: list[Guess] = []
-    with progress.step(description, sum(map(len, vectors))) as advance:
-        part, tokens = [], 0
-        for count, sequence in enumerate(vectors, 1):
-            part.append(sequence)
-            tokens += len(sequence)
-            if tokens >= _TOKENS_AT_ONCE or count == len(vectors):
-                guesses += attack(part, advance)
-                part, tokens = [], 0
-    return guesses
+    """For a few sequences, in this process."""
+    lengths = lengths_of(vectors)
+    with progress.step(description, lengths.sum()) as advance:
+        return [guess for part in parts_of(lengths) for guess in attack(vectors[part], advance)]

@@ -6,7 +6,6 @@ an *excerpt* of a few tokens, and only the best of those is checked in the whole
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 import numpy as np
 import torch
@@ -86,7 +85,8 @@ class Excerpts:
         self._check([(search, search.guess.ids) for search in searches])
         unsolved = [search for search in searches if search.errors is not None]
         for number in range(_MOST_ROUNDS):
-            unsolved = [search for search in unsolved if not search.guess.verified]
+            left = self.encoder.meter.left
+            unsolved = [s for s in unsolved if not s.guess.verified and len(s.target) <= left]
             suspects = [
                 (search, at)
                 for search in unsolved
@@ -161,7 +161,7 @@ class Excerpts:
                 first, step = len(tokenizer.prefix) + len(before), len(before) + 1 + len(after)
                 readings.append((place, part, slice(first, first + step * len(part), step)))
         # Half of what is left stays for checking what these find.
-        encoded = self.encoder.encode(_affordable(queries, self.encoder.meter.left // 2))
+        encoded = self.encoder.encode(queries[: self.encoder.meter.affordable(queries, 0.5)])
         for (place, part, rows), vectors in zip(readings, encoded, strict=False):
             place.seen.update(
                 zip(part, self.readout.network.directions(vectors[rows]), strict=True)
@@ -170,7 +170,8 @@ class Excerpts:
     def _check(self, trials: Sequence[tuple[_Search, Ids]]) -> list[tuple[_Search, Ids]]:
         """Keep the better trials. Returns the helpful parts of the others, to try alone."""
         network, parts = self.readout.network, []
-        sequences = _affordable([ids for _, ids in trials], self.encoder.meter.left)
+        sequences = [ids for _, ids in trials]
+        sequences = sequences[: self.encoder.meter.affordable(sequences)]
         for index, encoded in self.encoder.stream(sequences):
             search, ids = trials[index]
             target = search.target
@@ -188,8 +189,3 @@ class Excerpts:
             if (part != ids).any() and (part != search.guess.ids).any():
                 parts.append((search, part))
         return parts
-
-
-def _affordable(queries: Sequence[Ids], budget: int) -> list[Ids]:
-    costs = accumulate(map(len, queries))
-    return [query for query, cost in zip(queries, costs, strict=True) if cost <= budget]

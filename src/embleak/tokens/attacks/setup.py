@@ -57,16 +57,28 @@ def _count(attacker: Attacker) -> int:
     return 1 if attacker.pooling == "none" else _PIECES
 
 
+def set_up(attacker: Attacker, *, keep_practice: bool = False) -> cache.Arrays:
+    """The readouts' weights: from the cache, or newly trained."""
+
+    def fit() -> cache.Arrays:
+        with seeded(attacker.seed, attacker.encoder.device):
+            return _fit(_networks(attacker), attacker, keep_practice)
+
+    return cache.cached("readout", setup_key(attacker), fit)
+
+
 def fitted_networks(attacker: Attacker, *, keep_practice: bool = False) -> list[Network]:
-    """One readout, or one for each piece of a word. From the cache, or newly trained."""
-    encoder = attacker.encoder
-    with seeded(attacker.seed, encoder.device):
-        networks = [Network(encoder.embeddings, encoder.dim) for _ in range(_count(attacker))]
-        state = cache.cached(
-            "readout", setup_key(attacker), lambda: _fit(networks, attacker, keep_practice)
-        )
+    state = set_up(attacker, keep_practice=keep_practice)
+    with seeded(attacker.seed, attacker.encoder.device):
+        networks = _networks(attacker)
     nn.ModuleList(networks).load_state_dict({k: torch.from_numpy(a) for k, a in state.items()})
     return [network.ready() for network in networks]
+
+
+def _networks(attacker: Attacker) -> list[Network]:
+    """One readout, or one for each piece of a word."""
+    encoder = attacker.encoder
+    return [Network(encoder.embeddings, encoder.dim) for _ in range(_count(attacker))]
 
 
 def _fit(networks: Sequence[Network], attacker: Attacker, keep: bool) -> cache.Arrays:

@@ -4,11 +4,10 @@ The attacker has the tokenizer and public text. A readout for each piece of a wo
 Each encoding tries a new one at every suspect place of a sequence, and keeps those that help.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 import torch
@@ -162,9 +161,8 @@ class WholeWords:
         """Keep the better trials. Returns the helpful parts of the others, to try alone."""
         encoder, whitening = self.attacker.encoder, self.networks[0].whitening.cpu()
         trials = [trial for trial in trials if len(_ids(trial[1])) <= encoder.tokenizer.limit]
-        left = encoder.meter.left if isinstance(encoder, CalledEncoder) else math.inf
-        costs = accumulate(len(_ids(words)) for _, words in trials)
-        trials = [trial for trial, cost in zip(trials, costs, strict=True) if cost <= left]
+        if isinstance(encoder, CalledEncoder):
+            trials = trials[: encoder.meter.affordable([_ids(words) for _, words in trials])]
         parts = []
         for index, tokens in encoder.stream([_ids(words) for _, words in trials]):
             search, words = trials[index]

@@ -1,8 +1,11 @@
 """Defences for token vectors. To add one, write a `Defence` in a file and name it in `DEFENCES`."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from embleak.defence import Steps
@@ -36,10 +39,28 @@ class Chain(Steps[Defence]):
             raise InputError("A mean belongs to no one word. Put rare before average.")
         return chain
 
-    def apply(self, rows: Rows, secret: Secret) -> Rows:
+    def apply(self, rows: Rows, secret: Secret, part: int = 0) -> Rows:
+        """Each `part` of a release needs a number of its own."""
         for step in self:
-            rows = step.apply(rows, secret.part(step.name))
+            rows = step.apply(rows, secret.part(step.name, *[part] * step.draws_afresh))
         return rows
+
+    def for_whole(self, parts: Callable[[], Iterable[tuple[int, Rows]]], secret: Secret) -> Chain:
+        """Ready for a release in numbered parts, which are read once for each step with a tally."""
+        ready = Chain()
+        for step in self:
+            if step.tallies:
+                tallies = (step.tally(ready.apply(rows, secret, n)) for n, rows in parts())
+                step = replace(step, whole=reduce(torch.add, tallies))
+            ready = Chain((*ready, step))
+        return ready
+
+    def inseparable(self, lengths: Ids, documents: Ids) -> Ids:
+        """Like `pools`, but by the lengths from before any step changes them."""
+        shuffle = self.find(Shuffle)
+        if shuffle and shuffle.value and self.has(Drop, Average):
+            return Shuffle(word="document").pools(lengths, documents)
+        return self.pools(lengths, documents)
 
     def dim(self, given: int) -> int:
         return axes.dim(given) if (axes := self.find(Rotate)) else given

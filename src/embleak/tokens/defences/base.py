@@ -1,7 +1,8 @@
 """The one shape of a token defence."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ class Rows:
     def of(
         cls,
         vectors: Sequence[Tensor],
-        documents: Sequence[int] | None = None,
+        documents: Sequence[int] | Ids | None = None,
         classes: Ids | None = None,
     ) -> Rows:
         """Without `documents`, each sequence is one."""
@@ -54,9 +55,14 @@ def positions(lengths: Ids) -> Ids:
 
 
 def rms(vectors: Tensor) -> float:
-    return float(
-        (torch.linalg.vector_norm(vectors, dim=1).square().mean() / vectors.shape[1]).sqrt()
-    )
+    total, count = _squares(vectors).tolist()
+    return math.sqrt(total / count)
+
+
+def _squares(vectors: Tensor) -> Tensor:
+    """Their sum, and their number."""
+    total = torch.linalg.vector_norm(vectors, dim=1).double().square().sum()
+    return torch.tensor([total, vectors.numel()], dtype=torch.float64)
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,20 @@ class Defence(Step):
 
     # Whether it moves, joins or removes vectors, which takes an attack that knows how.
     rearranges: ClassVar[bool] = False
+    # Whether it goes by the whole release, which it then learns of through `tally`.
+    tallies: ClassVar[bool] = False
+    # Whether each part of a release has chance of its own.
+    draws_afresh: ClassVar[bool] = True
+
+    whole: Tensor | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+    def tally(self, rows: Rows) -> Tensor:
+        """Sums over some rows, which add up over a release's parts."""
+        raise NotImplementedError
+
+    def totals(self, rows: Rows) -> Tensor:
+        """The whole release's tally, if these rows are only a part of it, or else their own."""
+        return self.tally(rows) if self.whole is None else self.whole
 
     def apply(self, rows: Rows, secret: Secret) -> Rows:
         raise NotImplementedError
@@ -85,3 +105,16 @@ class Defence(Step):
     def expected(self, vectors: Tensor) -> Tensor:
         """What an attacker expects it to make of each vector, leaving chance aside."""
         return vectors
+
+
+class Scaled(Defence):
+    """One whose strength is a multiple of the RMS of the release's entries."""
+
+    tallies = True
+
+    def tally(self, rows: Rows) -> Tensor:
+        return _squares(rows.vectors)
+
+    def rms(self, rows: Rows) -> float:
+        total, count = self.totals(rows).tolist()
+        return math.sqrt(total / count)

@@ -8,17 +8,17 @@ from torch.nn import functional
 
 from embleak.defence import STRENGTH, Values
 from embleak.secret import Secret
-from embleak.tokens.defences.base import Defence, Rows, rms
+from embleak.tokens.defences.base import Defence, Rows, Scaled
 
 
-class Noise(Defence):
+class Noise(Scaled):
     """Its standard deviation is S times the RMS of the release's entries."""
 
     name, takes = "noise", STRENGTH
 
     def apply(self, rows: Rows, secret: Secret) -> Rows:
         noise = torch.from_numpy(secret.normal(*rows.vectors.shape))
-        return replace(rows, vectors=noise.mul_(self.value * rms(rows.vectors)).add_(rows.vectors))
+        return replace(rows, vectors=noise.mul_(self.value * self.rms(rows)).add_(rows.vectors))
 
 
 class MetricPrivacy(Defence):

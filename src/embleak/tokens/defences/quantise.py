@@ -8,17 +8,17 @@ from torch import Tensor
 
 from embleak.defence import BITS, grid_step, on_grid
 from embleak.secret import Secret
-from embleak.tokens.defences.base import Clues, Defence, Rows, rms
+from embleak.tokens.defences.base import Clues, Rows, Scaled, rms
 
 
 @dataclass(frozen=True)
-class Quantise(Defence):
+class Quantise(Scaled):
     step: float = 0
 
     name, takes = "quantise", BITS
 
     def apply(self, rows: Rows, secret: Secret) -> Rows:
-        step = grid_step(rms(rows.vectors), self.value)
+        step = grid_step(self.rms(rows), self.value)
         return replace(rows, vectors=on_grid(rows.vectors, self.value, step))
 
     def worked_out(self, clues: Clues) -> Self:

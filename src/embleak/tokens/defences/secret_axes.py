@@ -17,6 +17,7 @@ class Rotate(Defence):
     axes: Tensor | None = field(default=None, compare=False, repr=False)  # an attacker's estimate
 
     name = "rotate"
+    draws_afresh = False
 
     def dim(self, given: int) -> int:
         return given

@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from embleak.defence import Values
 from embleak.errors import InputError
 from embleak.secret import Secret
 from embleak.tokens.defences.base import Defence, Rows, positions
+from embleak.tokens.words import KINDS
 
 
 class Drop(Defence):
@@ -44,14 +47,22 @@ class Rare(Defence):
     """Rare words, names and numbers each get the mean vector of their class."""
 
     name = "rare"
-    rearranges = True
+    rearranges = tallies = True
+
+    def tally(self, rows: Rows) -> Tensor:
+        """For each class, the sum of its vectors and then their number."""
+        members = functional.one_hot(_classes(rows), 1 + len(KINDS)).T.float()
+        return torch.cat([members @ rows.vectors, members.sum(1, keepdim=True)], dim=1).double()
 
     def apply(self, rows: Rows, secret: Secret) -> Rows:
-        if rows.classes is None:
-            raise InputError("The defence 'rare' has to know the words. Give the release's text.")
-        vectors, classes = rows.vectors.clone(), rows.classes[rows.places]
-        for number in np.unique(classes[classes > 0]):
-            # A class of one would keep its vector, so it joins the mean of everything.
-            members = classes == number
-            vectors[members] = rows.vectors[members if members.sum() > 1 else slice(None)].mean(0)
+        totals, classes, vectors = self.totals(rows), _classes(rows), rows.vectors.clone()
+        # A class of one would keep its vector, so it joins the mean of everything.
+        totals = torch.where(totals[:, -1:] > 1, totals, totals.sum(0))
+        vectors[classes > 0] = (totals[:, :-1] / totals[:, -1:]).float()[classes[classes > 0]]
         return replace(rows, vectors=vectors)
+
+
+def _classes(rows: Rows) -> Tensor:
+    if rows.classes is None:
+        raise InputError("The defence 'rare' has to know the words. Give the release's text.")
+    return torch.from_numpy(rows.classes[rows.places])

@@ -7,13 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from embleak.errors import InputError
-from embleak.tokens.attacks import run_attack
 from embleak.tokens.attacks.adapted.channel import Channel, Known
 from embleak.tokens.attacks.adapted.decode import Decoder
 from embleak.tokens.attacks.adapted.layout import Layout
@@ -86,19 +84,17 @@ class Adapted:
         in_order = not chain.has(Shuffle) or chain.has(Drop, Average)
         return cls(channel, networks[0], None if in_order else fit_order(channel), attack)
 
-    def __call__(self, vectors: Sequence[Tensor], documents: Sequence[int]) -> list[Guess]:
-        if self.links is not None:
-            vectors = restore_order(
-                self.channel, self.links, vectors, np.array(documents), self._read
-            )
-            # A pool that was wrongly cut can leave a sequence too long, or too short for its frame.
-            tokenizer = self.channel.attacker.encoder.tokenizer
-            least = len(tokenizer.frame_tokens)
-            vectors = [
-                functional.pad(rows[: tokenizer.limit], (0, 0, 0, max(least - len(rows), 0)))
-                for rows in vectors
-            ]
-        return run_attack(self.attack, vectors, "Recovering the text")
+    def put_in_order(self, vectors: Sequence[Tensor], pools: Ids) -> Sequence[Tensor]:
+        """What `attack` is to be given, for some whole pools of a release."""
+        if self.links is None:
+            return vectors
+        # A pool that was wrongly cut can leave a sequence too long, or too short for its frame.
+        tokenizer = self.channel.attacker.encoder.tokenizer
+        least = len(tokenizer.frame_tokens)
+        return [
+            functional.pad(rows[: tokenizer.limit], (0, 0, 0, max(least - len(rows), 0)))
+            for rows in restore_order(self.channel, self.links, vectors, pools, self._read)
+        ]
 
     def _read(self, vectors: Tensor) -> Ids:
         blocks = self.network.directions(vectors).split(256)

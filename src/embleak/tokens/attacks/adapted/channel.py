@@ -1,7 +1,7 @@
 """What a defence does, as the attacker works it out and repeats it on the practice text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,11 @@ class Channel:
         return cls(
             attacker, chain, encoded, public, noise * (noise**0.5 > _EXACT * rms(one)), scale
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only fitting needs the practice vectors, which are too large to send to a cluster."""
+        state = vars(self) | {"practice": replace(self.practice, vectors=torch.zeros(0))}
+        return {name: value for name, value in state.items() if name != "practised"}
 
     @cached_property
     def encoder(self) -> Encoder:

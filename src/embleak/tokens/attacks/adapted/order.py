@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from embleak import progress
 from embleak.tokens.attacks.adapted.channel import Channel
 from embleak.tokens.attacks.adapted.links import Links
 from embleak.tokens.attacks.verify import residuals
@@ -52,27 +51,23 @@ def restore_order(
     assert shuffle
     counts, found = np.bincount(shuffle.pools(lengths, documents)).tolist(), list[Tensor]()
     spans = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
-    with progress.step("Restoring the order", lengths.sum()) as advance:
-        # In parts, since a pool's scores take the square of its size.
-        sizes = np.cumsum([min(lengths[span].sum(), LARGEST_POOL) ** 2 for span in spans])
-        for part in np.split(
-            np.array(spans), np.flatnonzero(np.diff(sizes // LARGEST_POOL**2)) + 1
-        ):
-            pools = []
-            for span in part:
-                rows = torch.cat(list(vectors[span])).float()
-                if len(rows) > LARGEST_POOL:
-                    places = np.split(np.arange(len(rows)), lengths[span].cumsum()[:-1])
-                    pools.append(_Pool(rows, places[0], 0, np.zeros(0, np.float32), places))
-                    continue
-                scores = _scores(links, rows, shuffle.windows(lengths[span], documents[span]))
-                count = span.stop - span.start
-                pools.append(_Pool(rows, read(rows), count, scores, paths(scores, count)))
-            open_pools = [pool for pool in pools if pool.count]
-            for attempt in range(0 if channel.noise else _TRIES):
-                open_pools = _check(channel, open_pools, first=not attempt)
-            found += [pool.vectors[path] for pool in pools for path in pool.best]
-            advance(sum(len(pool.vectors) for pool in pools))
+    # In parts, since a pool's scores take the square of its size.
+    sizes = np.cumsum([min(lengths[span].sum(), LARGEST_POOL) ** 2 for span in spans])
+    for part in np.split(np.array(spans), np.flatnonzero(np.diff(sizes // LARGEST_POOL**2)) + 1):
+        pools = []
+        for span in part:
+            rows = torch.cat(list(vectors[span])).float()
+            if len(rows) > LARGEST_POOL:
+                places = np.split(np.arange(len(rows)), lengths[span].cumsum()[:-1])
+                pools.append(_Pool(rows, places[0], 0, np.zeros(0, np.float32), places))
+                continue
+            scores = _scores(links, rows, shuffle.windows(lengths[span], documents[span]))
+            count = span.stop - span.start
+            pools.append(_Pool(rows, read(rows), count, scores, paths(scores, count)))
+        open_pools = [pool for pool in pools if pool.count]
+        for attempt in range(0 if channel.noise else _TRIES):
+            open_pools = _check(channel, open_pools, first=not attempt)
+        found += [pool.vectors[path] for pool in pools for path in pool.best]
     return found
 
 
