@@ -84,6 +84,27 @@ def small_model(tmp_path_factory):
     return str(folder)
 
 
+@pytest.fixture(scope="module")
+def small(small_model):
+    """An attacker whose set-up takes seconds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("embleak.tokens.attacker.SETUP_TOKENS", {"quick": 85_000, "full": 40_000})
+        yield {
+            "encoder": tokens.load_encoder(small_model, device="cpu"),
+            "public": installed.lee_news()[12:60],
+        }
+
+
+@pytest.fixture
+def short_parts(monkeypatch):
+    """Treat a few news items as a collection that does not fit the memory."""
+    monkeypatch.setattr("embleak.tokens.parts.PART_TOKENS", 200)
+    monkeypatch.setattr("embleak.tokens.own_format._SHARD_BYTES", 200_000)
+    monkeypatch.setattr("embleak.tokens.formats._FEW_NUMBERS", 0)
+    monkeypatch.setattr("embleak.tokens.subject._HELD_TOKENS", 0)
+    monkeypatch.setattr("embleak.tokens.inversion._UNPACKED", 0)
+
+
 @pytest.fixture(scope="session")
 def owners_script():
     return plain_script(TINY)

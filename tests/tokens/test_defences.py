@@ -77,16 +77,6 @@ def test_paths_take_in_every_row_once(count, size, seed):
 
 
 @pytest.fixture(scope="module")
-def small(small_model):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("embleak.tokens.attacker.SETUP_TOKENS", {"quick": 85_000, "full": 40_000})
-        yield {
-            "encoder": tokens.load_encoder(small_model, device="cpu"),
-            "public": lee_news()[12:60],
-        }
-
-
-@pytest.fixture(scope="module")
 def lines(news):
     return [sentence for item in news[:3] for sentence in split.sentences(item)]
 
@@ -292,6 +282,13 @@ def test_a_comparison_chooses_confirms_and_gives_a_command(small, small_model, c
     _, *words = shlex.split(page.inner_text("#command").replace("FOLDER", small_model))
     assert cli(*words).exit_code == 0
     assert tokens.read_release(tmp_path / "release.safetensors").origin.defence == "noise:40"
+
+
+def test_no_defence_is_confirmed_on_the_other_half_too(small):
+    items = lee_news()[:12]
+    result = tokens.compare(items, defences=["none"], sample=10, max_risk=1, **small)
+    assert result.chosen.defence == "none"
+    assert result.findings.choice.confirmations["the other half"] != result.chosen.tested
 
 
 def test_none_of_these_is_an_answer(small):
