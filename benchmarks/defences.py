@@ -10,6 +10,7 @@ import argparse
 import time
 from dataclasses import replace
 
+from timing import table
 from word_audit import PRETRAINING, PUBLIC, documents, pretrain
 
 from embleak.text.corpus import read_corpus
@@ -27,11 +28,6 @@ FOR_WORDS = (
 
 def interval(rate):
     return f"{rate.value:.3f} ({rate.low:.3f} to {rate.high:.3f})" if rate else "not established"
-
-
-def table(*header):
-    print(f"| {' | '.join(header)} |\n" + "| --- " * len(header) + "|")
-    return lambda *cells: print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def for_tokens(options):

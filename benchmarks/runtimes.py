@@ -23,7 +23,7 @@ from embleak.tokens.attacker import read_public
 from embleak.tokens.attacks.practice import practice_sequences
 from embleak.tokens.attacks.verify import residuals
 from embleak.tokens.encoder import mask_of, pad
-from embleak.tokens.kernels import eight_bits
+from embleak.tokens.kernels import EightBits
 
 
 def export(name, path):
@@ -67,7 +67,7 @@ def main():
 
     print("| runtime | tokens a second | error |\n| --- | --- | --- |")
     row("embleak", lambda ids, mask: encoder.run(ids, mask, rough=False))
-    with eight_bits(encoder.model):
+    with EightBits(encoder.model)():
         row("embleak, 8 bits", lambda ids, mask: encoder.run(ids, mask, rough=False))
     with tempfile.TemporaryDirectory() as folder:
         whole, small = Path(folder, "whole.onnx"), Path(folder, "small.onnx")

@@ -94,6 +94,6 @@ def test_eight_bits_come_close_and_leave_the_encoder_exact(encoder, sentences):
         return encoder.run(pad(ids), mask_of(ids), rough=False)
 
     exact = run()
-    with kernels.eight_bits(encoder.model):
+    with kernels.EightBits(encoder.model)():
         assert 0 < (run() - exact).norm() / exact.norm() < 0.1
     assert torch.equal(run(), exact)

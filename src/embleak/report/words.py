@@ -52,8 +52,7 @@ def scope(findings: Findings) -> str:
 
 
 def most_exposed(findings: Findings) -> list[DocumentScore]:
-    """By the share of pairs recovered, pulled towards 0 for a document with few."""
-    return sorted(findings.scores.documents, key=lambda d: -d.pairs_recovered / (d.pairs + 10))
+    return sorted(findings.scores.documents, key=lambda document: -document.exposure)
 
 
 def on_axis(rate: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor, nn
@@ -32,17 +32,22 @@ def gains_from_eight_bits(device: torch.device) -> bool:
     return device.type == "cpu" and on_x86 and not has_fast_bfloat16(device)
 
 
-@contextmanager
-def eight_bits(model: nn.Module) -> Iterator[None]:
-    """Let a frozen model multiply integers: 1.6 times the speed, at 10% error for BERT-base."""
-    exact = {layer: layer.forward for layer in _linear_layers(model)}
-    try:
-        for layer in exact:
-            vars(layer)["forward"] = _EightBitLinear(layer)
-        yield
-    finally:
-        for layer, forward in exact.items():
-            vars(layer)["forward"] = forward
+class EightBits:
+    """Lets a frozen model multiply integers: 1.6 times the speed, at 14% error for BERT-base."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self._forwards = {layer: _EightBitLinear(layer) for layer in _linear_layers(model)}
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        exact = {layer: layer.forward for layer in self._forwards}
+        try:
+            for layer, forward in self._forwards.items():
+                vars(layer)["forward"] = forward
+            yield
+        finally:
+            for layer in exact:
+                vars(layer)["forward"] = exact[layer]
 
 
 def _linear_layers(model: nn.Module) -> list[nn.Linear]:
@@ -54,30 +59,34 @@ class _EightBitLinear:
     call, hand half of their size to the weights (SmoothQuant; Xiao et al. 2023)."""
 
     def __init__(self, layer: nn.Linear) -> None:
-        self._layer = layer
+        self._weight, self._bias = layer.weight, layer.bias
         self._columns: Tensor | None = None
 
-    def _pack(self, rows: Tensor) -> Tensor:
-        weight = self._layer.weight
-        columns = ((rows.abs().amax(0) + 0.05) / (weight.abs().mean(0) + 1e-9)).sqrt()
+    @cached_property
+    def _packed(self) -> tuple[Tensor, Tensor, Tensor]:
+        assert self._columns is not None
+        weight = self._weight / self._columns
         # Seven bits, since AVX2 adds pairs of products in 16.
-        scales = (weight * columns).abs().amax(1) / 63 + 1e-12
-        integers = (weight * columns / scales[:, None]).round().to(torch.int8)
-        packed = torch.ops.onednn.qlinear_prepack(integers, list(rows.shape))
-        self._weight = (packed, scales, torch.zeros(len(scales), dtype=torch.long))
-        return 1 / columns
+        scales = weight.abs().amax(1) / 63 + 1e-12
+        integers = (weight / scales[:, None]).round().to(torch.int8)
+        packed = torch.ops.onednn.qlinear_prepack(integers, [1024, weight.shape[1]])
+        return packed, scales, torch.zeros(len(scales), dtype=torch.long)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_packed"}
 
     def __call__(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(end_dim=-2)
         if self._columns is None:
-            self._columns = self._pack(rows)
+            sizes = (rows.abs().amax(0) + 0.05) / (self._weight.abs().mean(0) + 1e-9)
+            self._columns = sizes.rsqrt()
         rows = rows * self._columns
         scales = torch.maximum(rows.amax(1), -rows.amin(1))[:, None] / 127 + 1e-12
         integers = torch.addcdiv(torch.tensor(128.5), rows, scales, out=rows).to(torch.uint8)
         outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
-            integers, 1.0, 128, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
+            integers, 1.0, 128, *self._packed, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        bias = torch.tensor(0.0) if self._layer.bias is None else self._layer.bias
+        bias = torch.tensor(0.0) if self._bias is None else self._bias
         return torch.addcmul(bias, outputs, scales, out=outputs).unflatten(0, inputs.shape[:-1])  # type: ignore[no-any-return]
 
 

@@ -1,5 +1,6 @@
 """Score members, phrases and the words that only the private text has."""
 
+import heapq
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embleak import stats
+from embleak.options import LISTED
 from embleak.words.attacks.membership import FALSE_POSITIVES, Scores, cut_off
 from embleak.words.counting import Text, among, merged, pair_keys
 from embleak.words.vectors import Indices
@@ -21,6 +23,11 @@ class DocumentScore:
     pairs_recovered: int
     new_words: int
     membership: float  # the attack's log-odds that it was trained on
+
+    @property
+    def exposure(self) -> float:
+        """The share of its pairs recovered, pulled towards 0 for a document with few."""
+        return self.pairs_recovered / (self.pairs + 10)
 
 
 def members_found(members: Scores, non_members: Scores, seed: int) -> stats.Measure:
@@ -100,12 +107,13 @@ def by_document(
     earlier, later = text.near(window)
     differ = text.ids[earlier] != text.ids[later]
     owners = text.documents[earlier[differ]]
-    found = among(pair_keys(text.ids[earlier], text.ids[later])[differ], claimed)
+    hits = among(pair_keys(text.ids[earlier], text.ids[later])[differ], claimed)
     with_new = merged((text.documents << 32 | text.ids)[new[text.ids]]) >> 32
     columns = (
-        np.bincount(rows, minlength=text.size).tolist()
-        for rows in (owners, owners[found], with_new)
+        np.bincount(rows, minlength=text.size).tolist() for rows in (owners, owners[hits], with_new)
     )
-    return list(
-        map(DocumentScore, range(text.size), *columns, membership.round(3).tolist(), strict=True)
+    found = map(
+        DocumentScore, range(text.size), *columns, membership.round(3).tolist(), strict=True
     )
+    listed = heapq.nlargest(LISTED, found, key=lambda score: score.exposure)
+    return sorted(listed, key=lambda score: score.document)

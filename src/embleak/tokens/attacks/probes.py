@@ -5,7 +5,7 @@ stands in for. It attends to itself and to the rest of the sequence, and nothing
 it comes out close to what that substitution would give, without encoding the sequence again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,8 @@ from embleak.tokens.tokenizer import Ids
 
 # Attention costs the square of a row's length, so more probes than this go in a further row.
 _PROBES_PER_ROW = 192
+# The length on which probes are tried out. It shows a model whose attention has a window.
+_TRIED = 80
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,18 @@ class Prober:
     @classmethod
     def fit(cls, encoder: Encoder) -> Prober:
         """Find out by experiment whether probes work: one that changes nothing must be exact."""
-        ids = encoder.tokenizer.frame(np.arange(5) + encoder.tokenizer.size // 2)
+        tokenizer, places = encoder.tokenizer, np.arange(5)
+        ids = tokenizer.frame(np.resize(places, min(_TRIED, tokenizer.room)) + tokenizer.size // 2)
         (expected,) = encoder.encode([ids])
         prober = cls(encoder, appends=True)
         try:
-            (found,) = prober._append([Trial(ids, np.arange(len(ids)), ids)], rough=False)
+            (found,) = prober._append([Trial(ids, places, ids[places])], rough=False)
         except TypeError, ValueError, RuntimeError, IndexError:
             return cls(encoder, appends=False)
-        return cls(encoder, appends=bool(residuals(expected, found).max() < 1e-3))
+        return cls(
+            encoder,
+            appends=bool(residuals(torch.cat([expected, expected[places]]), found).max() < 1e-3),
+        )
 
     def cost(self, trial: Trial) -> int:
         """In tokens encoded."""
@@ -60,7 +66,8 @@ class Prober:
     def __call__(self, trials: Sequence[Trial]) -> list[Tensor]:
         """For each trial, the vector that each substitution gives at its position."""
         if self.appends:
-            return self._append(trials, rough=True)
+            rows = self._append(trials, rough=True)
+            return [both[len(trial.ids) :] for trial, both in zip(trials, rows, strict=True)]
         found = []
         for trial in trials:
             vectors = torch.empty(len(trial.tokens), self.encoder.dim)
@@ -69,18 +76,33 @@ class Prober:
             found.append(vectors)
         return found
 
-    def _append(self, trials: Sequence[Trial], *, rough: bool) -> list[Tensor]:
-        found = [torch.empty(len(trial.tokens), self.encoder.dim) for trial in trials]
+    def with_sequences(
+        self, trials: Sequence[Trial], advance: Callable[[float], None]
+    ) -> list[Tensor]:
+        """Each sequence's own vectors, exact enough to verify it, and then its probes'."""
+        return self._append(trials, rough=False, advance=advance)
+
+    def _append(
+        self,
+        trials: Sequence[Trial],
+        *,
+        rough: bool,
+        advance: Callable[[float], None] = lambda _: None,
+    ) -> list[Tensor]:
+        found = [torch.empty(len(t.ids) + len(t.tokens), self.encoder.dim) for t in trials]
         rows, outputs = [], []
         for trial, vectors in zip(trials, found, strict=True):
-            for start in range(0, len(trial.tokens), _PROBES_PER_ROW):
+            own, probes = vectors.split([len(trial.ids), len(trial.tokens)])
+            for start in range(0, max(len(trial.tokens), 1), _PROBES_PER_ROW):
                 part = slice(start, start + _PROBES_PER_ROW)
                 rows.append(Trial(trial.ids, trial.positions[part], trial.tokens[part]))
-                outputs.append(vectors[part])
+                outputs.append((own, probes[part], len(own) * (not start)))
         for batch in self.encoder.batches([len(row.ids) + len(row.tokens) for row in rows]):
             states = self._run([rows[index] for index in batch], rough)
             for index, state in zip(batch, states, strict=True):
-                outputs[index][:] = state[len(rows[index].ids) :][: len(rows[index].tokens)]
+                own, probes, new = outputs[index]
+                own[:], probes[:] = state[: len(own)], state[len(own) :][: len(probes)]
+                advance(new)
         return found
 
     def _run(self, rows: Sequence[Trial], rough: bool) -> Tensor:

@@ -6,6 +6,7 @@ first and more for the sequences that stay open.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,14 +15,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from embleak.tokens.attacks.arithmetic import Arithmetic, cheapest_arithmetic
 from embleak.tokens.attacks.base import Attacker, Guess
 from embleak.tokens.attacks.probes import Prober, Trial
 from embleak.tokens.attacks.readout import Reading, Readout
 from embleak.tokens.attacks.verify import Verifier, calibrated_verifier, residuals
 from embleak.tokens.tokenizer import Ids
 
-# Rivals that score within this of the best token are probed before the first full check, which is
-# cheaper than finding the error by that check and making another.
+# Rivals that score within this of the best token are probed in the pass that makes the first check,
+# which spares most sequences a pass for probes alone.
 _DOUBT = 2.0
 # A position is suspect if its residual is at least this share of the sequence's worst.
 _SUSPECT = 0.15
@@ -36,6 +38,8 @@ _PROBE_ERROR = 0.01
 # Positions worked on in one round. Each takes a row of scores for the whole vocabulary.
 _MOST_SUSPECTS = 64
 _MAX_ROUNDS = 24
+# Public sentences on which the arithmetic for the probes is tried out.
+_TRIED_SENTENCES = 12
 # The search stops after encoding this many times the tokens given, plus an allowance that lets a
 # small release be searched in full. It bounds the time spent on text that cannot be solved.
 _BUDGET_PASSES = 12
@@ -72,20 +76,22 @@ class Repair:
     readout: Readout
     prober: Prober
     verifier: Verifier
+    cheaply: Arithmetic = nullcontext
 
     @classmethod
     def fit(cls, attacker: Attacker) -> Repair:
-        return cls(
-            Readout.fit(attacker), Prober.fit(attacker.encoder), calibrated_verifier(attacker)
-        )
+        encoder, tokenizer = attacker.encoder, attacker.encoder.tokenizer
+        passages = tokenizer.tokenize(attacker.public[:_TRIED_SENTENCES])
+        sample = [tokenizer.frame(passage.ids[: min(40, tokenizer.room)]) for passage in passages]
+        fitted = Readout.fit(attacker), Prober.fit(encoder), calibrated_verifier(attacker)
+        return cls(*fitted, cheapest_arithmetic(encoder, sample))
 
     def __call__(self, vectors: Sequence[Tensor], advance: Callable[[float], None]) -> list[Guess]:
         readings = self.readout.readings(vectors)
         searches = [_Search(v, r, r.ids) for v, r in zip(vectors, readings, strict=True)]
-        self._settle_doubts(searches)
         # The first check is about half of the work.
-        total = self._check([(s, s.ids) for s in searches], lambda tokens: advance(tokens / 2))
-        budget = _BUDGET_PASSES * total + _BUDGET_ALLOWANCE
+        self._first_check(searches, lambda tokens: advance(tokens / 2))
+        budget = _BUDGET_PASSES * sum(map(len, vectors)) + _BUDGET_ALLOWANCE
         unsolved = searches
         for _ in range(_MAX_ROUNDS):
             done = sum(len(search.ids) for search in unsolved)
@@ -97,17 +103,25 @@ class Repair:
         advance(sum(len(search.ids) for search in unsolved) / 2)
         return [self.verifier.judge(s.ids, s.target, s.encoded) for s in searches]
 
-    def _settle_doubts(self, searches: Sequence[_Search]) -> None:
-        doubted, trials = [], []
+    def _first_check(self, searches: Sequence[_Search], advance: Callable[[float], None]) -> None:
+        if not self.prober.appends:
+            self._check([(search, search.ids) for search in searches], advance)
+            return
+        trials, better = [], []
         for search in searches:
-            reading = search.reading
-            positions, ranks = np.nonzero((reading.margins < _DOUBT).numpy())
-            if len(positions) and self.prober.appends:
-                rivals = reading.rivals.numpy()[positions, ranks]
-                doubted.append(search)
-                trials.append(_trial(search.ids, positions, rivals))
-        for search, trial, found in zip(doubted, trials, self.prober(trials), strict=True):
-            search.ids = _closest(trial, self._distances(search, trial, found))
+            positions, ranks = np.nonzero((search.reading.margins < _DOUBT).numpy())
+            trials.append(
+                Trial(search.ids, positions, search.reading.rivals.numpy()[positions, ranks])
+            )
+        found = self.prober.with_sequences(trials, advance)
+        for search, trial, vectors in zip(searches, trials, found, strict=True):
+            encoded, probes = vectors.split([len(trial.ids), len(trial.tokens)])
+            self._consider(search, trial.ids, encoded)
+            if not search.done and len(probes):
+                trial = _trial(trial.ids, trial.positions, trial.tokens)
+                probes = torch.cat([probes, encoded[trial.positions[len(probes) :]]])
+                better.append((search, _closest(trial, self._distances(search, trial, probes))))
+        self._check(better)
 
     def _round(self, searches: list[_Search], budget: int) -> int:
         """Try to improve each sequence, the narrowest searches first. Returns the tokens spent."""
@@ -117,9 +131,11 @@ class Repair:
             trials.append(trial)
             if (spent := spent + self.prober.cost(trial)) >= budget:
                 break
+        with self.cheaply():
+            probed = self.prober(trials)
         attempts = [
             (search, trial, self._distances(search, trial, found), search.loss)
-            for search, trial, found in zip(searches, trials, self.prober(trials), strict=False)
+            for search, trial, found in zip(searches, trials, probed, strict=False)
         ]
         spent += self._check([(s, _closest(trial, d)) for s, trial, d, _ in attempts])
         # Probes miss what a token does to its neighbours, so the near misses get a true test.
@@ -185,15 +201,17 @@ class Repair:
     ) -> int:
         """Encode new guesses in full precision and keep the better ones. Returns the tokens."""
         guesses = [(search, ids) for search, ids in guesses if ids.tobytes() not in search.tested]
-        encoder, verifier = self.readout.encoder, self.verifier
+        encoder = self.readout.encoder
         for index, encoded in encoder.stream([ids for _, ids in guesses], advance=advance):
-            search, ids = guesses[index]
-            search.tested.add(ids.tobytes())
-            loss = float(residuals(search.target, encoded).sum())
-            if loss < search.loss:
-                search.ids, search.encoded, search.loss = ids, encoded, loss
-                search.done = verifier.fits(search.target, encoded)
+            self._consider(*guesses[index], encoded)
         return sum(len(ids) for _, ids in guesses)
+
+    def _consider(self, search: _Search, ids: Ids, encoded: Tensor) -> None:
+        search.tested.add(ids.tobytes())
+        loss = float(residuals(search.target, encoded).sum())
+        if loss < search.loss:
+            search.ids, search.encoded, search.loss = ids, encoded, loss
+            search.done = self.verifier.fits(search.target, encoded)
 
 
 def _trial(ids: Ids, positions: Ids, tokens: Ids) -> Trial:

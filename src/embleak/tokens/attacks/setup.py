@@ -1,7 +1,6 @@
 """The set-up: encode practice text, and train the readouts on it. The result is cached."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +9,15 @@ from torch import Tensor, nn
 
 from embleak import cache, progress
 from embleak.devices import seeded
+from embleak.tokens.attacks.arithmetic import cheapest_arithmetic
 from embleak.tokens.attacks.base import Attacker
 from embleak.tokens.attacks.network import Network, train
 from embleak.tokens.attacks.practice import practice_sequences
-from embleak.tokens.attacks.verify import residuals
-from embleak.tokens.encoder import Encoder
 from embleak.tokens.form import Form, pool
-from embleak.tokens.kernels import eight_bits, gains_from_eight_bits
 from embleak.tokens.tokenizer import Ids
 
 # Part of the cache key: raise it with any change to this file, the network or the practice text.
 _RECIPE = 6
-# The error in practice vectors that the training noise drowns.
-_PRACTICE_ERROR = 0.15
 # Pieces of a word that are read from its one vector.
 _PIECES = 4
 
@@ -115,20 +110,8 @@ def _encode_practice(attacker: Attacker) -> cache.Arrays:
     rows = vectors.split(lengths.tolist())
     with (
         progress.step("Set-up: encoding public text", len(tokens)) as advance,
-        cheapest_arithmetic(encoder, sequences[:32]),
+        cheapest_arithmetic(encoder, sequences[:32])(),
     ):
         for index, encoded in encoder.stream(sequences, rough=True, advance=advance):
             rows[index][:] = pool(encoded, starts[index], form.pooling)
     return {"vectors": vectors.view(torch.int16).numpy(), "pieces": pieces, "lengths": lengths}
-
-
-@contextmanager
-def cheapest_arithmetic(encoder: Encoder, sample: Sequence[Ids]) -> Iterator[None]:
-    """Eight bits, where they are faster and the encoder bears them."""
-    if encoder.has_weights and gains_from_eight_bits(encoder.device):
-        exact = torch.cat(encoder.encode(sample))
-        with eight_bits(encoder.model):
-            if residuals(exact, torch.cat(encoder.encode(sample))).mean() < _PRACTICE_ERROR:
-                yield
-                return
-    yield

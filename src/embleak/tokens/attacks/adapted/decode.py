@@ -15,9 +15,9 @@ from torch import Tensor
 
 from embleak.tokens.attacks.adapted.channel import Channel
 from embleak.tokens.attacks.adapted.slots import WIDEST_MEAN, Slots, reach_for
+from embleak.tokens.attacks.arithmetic import cheapest_arithmetic
 from embleak.tokens.attacks.network import Network, practised
 from embleak.tokens.attacks.probes import Prober, Trial
-from embleak.tokens.attacks.setup import cheapest_arithmetic
 from embleak.tokens.defences.base import positions
 from embleak.tokens.tokenizer import Ids
 
@@ -72,7 +72,7 @@ class Decoder:
             return _split(lists.ids, slots)
         scores = torch.full(lists.odds.shape, torch.nan)
         cheaply = cheapest_arithmetic(self.channel.attacker.encoder, _split(lists.ids, slots)[:8])
-        with cheaply if noise > _SOME_NOISE else nullcontext():
+        with cheaply() if noise > _SOME_NOISE else nullcontext():
             for number, (margin, most) in enumerate(_ROUNDS):
                 self._probe(slots, lists, scores, margin, most)
                 if not number and (slots.rows < 0).any():
