@@ -12,7 +12,7 @@ from embleak.comparison import sweep
 from embleak.stats import Estimate, Risk
 from embleak.work import Work
 
-ARRAYS = {"a": np.arange(50_000.0), "b": np.ones((2, 3), dtype=np.int16)}
+ARRAYS = {"a": np.arange(50_000.0), "b": np.ones((2, 3), dtype=np.int16).T, "c": np.array(7.0)}
 
 
 def test_two_runs_do_not_share_a_work_folder(tmp_path):

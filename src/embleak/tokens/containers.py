@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from embleak.array_files import format_of
 from embleak.errors import InputError, first_line
 from embleak.text.decode import read_text
 
@@ -26,33 +27,6 @@ _MOST_COMPRESSION = 1100
 _DEEPEST = 12
 _SMALL = 2**24  # bytes
 _DAMAGE = (SafetensorError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
-
-
-def format_of(path: Path) -> str | None:
-    """By the content, whatever the name."""
-    with path.open("rb") as file:
-        head = file.read(64)
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return "PyTorch" if b"/data.pkl" in head or _is_torch_archive(path) else "npz"
-    if head[8:9] == b"{" and not head[5:8].strip(b"\0"):
-        return "safetensors"
-    starts = {
-        b"\x93NUMPY": "npy",
-        b"\x89HDF": "HDF5",
-        b"PAR1": "Parquet",
-        b"\x80\x02\x8a\nl\xfc\x9cF": "PyTorch",
-        b'{"': "JSON Lines",
-        b'\xef\xbb\xbf{"': "JSON Lines",
-    }
-    return next((name for start, name in starts.items() if head.startswith(start)), None)
-
-
-def _is_torch_archive(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return any(name.endswith("/data.pkl") for name in archive.namelist())
-    except (*_DAMAGE, NotImplementedError):
-        return False
 
 
 def read_entries(path: Path) -> tuple[str, list[Entry]]:
