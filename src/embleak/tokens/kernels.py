@@ -99,7 +99,7 @@ class _PackedLinear:
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         if dtype not in self._packed:
             self._packed[dtype] = (
-                torch.ops.mkldnn._reorder_linear_weight(self._weight.to(dtype), 1024),
+                torch.ops.mkldnn._reorder_linear_weight(self._weight.to(dtype).contiguous(), 1024),
                 None if self._bias is None else self._bias.to(dtype),
             )
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
