@@ -1,5 +1,6 @@
 """Fast matrix products for a frozen model, in full precision, bfloat16 or eight bits."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -9,6 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from embleak.devices import has_fast_bfloat16
+
+# oneDNN, and PyTorch around it, each keep the code for the last 1,024 shapes that they met. Batches
+# seldom repeat one, so that would only add a gigabyte over a long run.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "64")
 
 
 def frozen_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:

@@ -148,6 +148,8 @@ class Index:
 
     def _align(self, ids: Ids) -> tuple[int, float]:
         """Where the most tokens agree, and the share that do."""
+        if np.array_equal(self._stream[self._cursor :][: len(ids)], ids):
+            return self._cursor, 1.0
         firsts = self._pairs(ids).astype(np.uint64) << 32
         low, high = (self._places.searchsorted(firsts + edge) for edge in (0, 2**32 - 1))
         places: list[NDArray[np.int64]] = [np.array([self._cursor])]
