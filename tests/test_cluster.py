@@ -141,6 +141,20 @@ def test_shadow_runs_are_the_same(scheduler):
     assert one.pairs == other.pairs != []
 
 
+def test_a_sweep_of_word_defences_is_the_same(client, scheduler, monkeypatch):
+    def lessen(patch):
+        patch("embleak.words.attacker._FITTING_WORDS", 100)
+        patch("embleak.words.attacker._CHECKING_WORDS", 100)
+        patch("embleak.words.attacks.refine._MOST_ROUNDS", 1)
+
+    lessen(monkeypatch.setattr)
+    client.run(lambda: lessen(pytest.MonkeyPatch().setattr))
+    monkeypatch.setattr("embleak.words.comparing._FEWEST_DOCUMENTS", 8)
+    options = {"public": lee_news()[20:60], "defences": ["none"], "dimensions": 16, "max_risk": 0}
+    one, other = (words.compare(lee_news()[:12], scheduler=s, **options) for s in (None, scheduler))
+    assert untimed(one) == untimed(other)
+
+
 def test_reproduction_cells_are_the_same(small_model, scheduler, tmp_path, monkeypatch):
     monkeypatch.setattr(protocol, "_TESTED", (20, 20))
     (book := tmp_path / "book.txt").write_text("\n\n".join(lee_news()[:12]), encoding="utf-8")

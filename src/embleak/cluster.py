@@ -1,6 +1,7 @@
 """A Dask cluster as a `map`. Only `workers.using` imports this, since Dask is an extra."""
 
 import io
+import logging
 import pickle
 import threading
 import uuid
@@ -24,6 +25,8 @@ _AHEAD = 3
 # Jobs seed the process's random numbers and put hooks on its model, so a worker runs one at a time.
 _turn = threading.Lock()
 
+log = logging.getLogger(__name__)
+
 
 @contextmanager
 def connected(scheduler: str | Client, large: Iterable[object]) -> Iterator[Cluster]:
@@ -36,6 +39,8 @@ def connected(scheduler: str | Client, large: Iterable[object]) -> Iterator[Clus
         ) from error
     with nullcontext(scheduler) if own is None else own as client:
         assert isinstance(client, Client)
+        if not client.nthreads():
+            log.warning("The scheduler has no workers yet. Jobs will wait for one.")
         cluster = Cluster(client, large)
         try:
             yield cluster

@@ -1,6 +1,6 @@
 """Defences side by side, and the rule for choosing one. All of it is numbers, and can be shared."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embleak.errors import InputError
-from embleak.progress import timed
+from embleak.progress import step, timed
 from embleak.stats import Estimate, Risk
 from embleak.work import Work
 
@@ -79,7 +79,7 @@ def check_max_risk(limit: float) -> None:
 
 
 def sweep[Chain](
-    chains: Iterable[Chain],
+    chains: Sequence[Chain],
     measure: Callable[[Chain], tuple[Tested, Estimate, Estimate | None]],
     work: Work,
 ) -> list[Setting]:
@@ -90,7 +90,12 @@ def sweep[Chain](
             found = measure(chain)
         return Setting(str(chain), *found, round(seconds["all"], 1))
 
-    return list(work.spread(setting, chains, str, Setting.from_json))
+    settings = []
+    with step("Testing the defences", len(chains)) as advance:
+        for found in work.spread(setting, chains, str, Setting.from_json):
+            settings.append(found)
+            advance(1)
+    return settings
 
 
 def halves(count: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from distributed import Client
 from joblib import parallel_config
 from sklearn.metrics import f1_score, roc_auc_score
 
@@ -45,6 +46,17 @@ def news(files):
 @pytest.fixture(scope="module")
 def world(news):
     return worlds.build(news, worlds.draw_targets(news, 3, SCALE, 0), "cbow", 0, SCALE, 0)
+
+
+def test_cells_run_on_a_cluster(files):
+    def scores(scheduler):
+        options = {"targets": 2, "grid_targets": 0, "attacks": ["logistic"], "quick": True}
+        result = reproduce.invernet(files[0], scheduler=scheduler, **options)
+        return [cell["by_our_rules"] for cell in result.figures["data"]["agnews"]["methods"]]
+
+    here = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
+    with Client(n_workers=1, threads_per_worker=1, **here) as client:
+        assert scores(client) == scores(None) != []
 
 
 def test_a_row_is_one_item_with_its_columns_joined(tmp_path):

@@ -86,23 +86,24 @@ def compare(
     attacker = make_attacker(model, public_text, setup, seed)
     trial = DefenceTrial(Judge(corpus, None, model, Form(), public_text, seed), attacker)
     sequences = Sequences(corpus, model, Form())
-    uses, (choosing, confirming) = Uses(sequences, classes, seed), _halves(sequences, seed)
+    choosing, confirming = _halves(sequences, seed)
 
     def tested(chain: Chain, half: Ids, plain: Judged | None) -> Tested:
         subject = sequences.sample(chain, sample, seed, half)
         found = trial(subject, chain, control) if chain else plain or trial.undefended(subject)
         return Tested(found.outcome.risk, found.outcome.inconclusive, found.outcome.measures)
 
-    plain = trial.undefended(sequences.sample(Chain(), sample, seed, choosing))
-    control = validity.judge_positive_control(plain.scores, plain.coverage.attacked)
     work = Work.inside(output, corpus, classes, sample, setup_key(attacker))
-    with workers.using(scheduler), work:
+    with workers.using(scheduler, model.model), work:
+        uses = Uses(sequences, classes, seed)
+        plain = trial.undefended(sequences.sample(Chain(), sample, seed, choosing))
+        control = validity.judge_positive_control(plain.scores, plain.coverage.attacked)
         settings = sweep(chains, lambda c: (tested(c, choosing, plain), *uses(trial, c)), work)
-    choice = choose(
-        settings,
-        max_risk,
-        lambda name: {"the other half": tested(Chain.of(name), confirming, None)},
-    )
+        choice = choose(
+            settings,
+            max_risk,
+            lambda name: {"the other half": tested(Chain.of(name), confirming, None)},
+        )
     named = "FOLDER" if model.name.startswith(LOCAL) else model.name
     given = {"encoder": named, "layer": layer, "split": split != "sentences" and split}
     signature = {

@@ -132,9 +132,9 @@ def invert(
             if pairs
             else aligned(corpus, published)
         )
-        job = Job("black", BlackBox.fit(*known, seed, choose_device(device)).read, str)
         learnt = [known[0], [rows.sum().item() for rows in known[1]], seed]
         with workers.using(scheduler), Work.beside(output, learnt) as work:
+            job = Job("black", BlackBox.fit(*known, seed, choose_device(device)).read, str)
             results = job.over(published.vectors, work)
             records = ([(text, None, False) for text in texts] for _, texts in results)
             return _gathered(records, f"{len(known[0]):,} known sequences", chain, output, work)

@@ -61,9 +61,8 @@ class Index:
 
     def _text(self, number: int) -> str:
         document, start, stop = self._stretches[number]
-        return " " * bool(start) + " ".join(
-            self._corpus.documents[document].text[start:stop].split()
-        )
+        words = self._corpus.documents[document].text[start:stop].split()
+        return " " * bool(start) + " ".join(words)
 
     def _passage(self, number: int) -> Passage:
         if self._last is None or self._last[0] != number:
@@ -124,9 +123,8 @@ class Index:
         """A sure guess whose letters are in the text is its own original."""
         letters, (whole, offsets) = self._bare(ids), self._letters
         number = bisect_right(self._starts, self._cursor) - 1
-        cursor = offsets[number] + len(
-            self._bare(self._stream[self._starts[number] : self._cursor])
-        )
+        passed = self._stream[self._starts[number] : self._cursor]
+        cursor = offsets[number] + len(self._bare(passed))
         if (at := whole.find(letters, cursor)) < 0 and (at := whole.find(letters)) < 0:
             return None
         start = min(self._token_at(at, "right"), len(self._stream)) - 1

@@ -103,21 +103,22 @@ def compare(
             part, own, cut, None, *train_for_audit(own, known), None, known, "refine", {}
         )
 
+    def confirm(name: str) -> dict[str, Tested]:
+        parts = {"the other half": trained_on(second), "the whole text": whole}
+        return {part: _tested(examination, chains[name]) for part, examination in parts.items()}
+
     first, second = halves(words.size, seed)
-    whole, choosing = trained_on(np.arange(words.size)), trained_on(first)
-    uses = Uses(words, whole.release(Chain()), classes, seed)
     table = start and joblib.hash([start.words, start.vectors, start.outputs, start.counts])
     # An owner's function may change between runs unseen, so nothing that it made is kept.
     kept = output if isinstance(cut, str) else None
     work = Work.inside(kept, corpus, classes, cut, public_text, table, stated, seed)
-    with workers.using(scheduler), work:
+    with workers.using(scheduler, start), work:
+        whole, choosing = trained_on(np.arange(words.size)), trained_on(first)
+        uses = Uses(words, whole.release(Chain()), classes, seed)
         settings = sweep(
-            chains.values(), lambda c: (_tested(choosing, c), uses(whole.release(c)), None), work
+            [*chains.values()], lambda c: (_tested(choosing, c), uses(whole.release(c)), None), work
         )
-
-    def confirm(name: str) -> dict[str, Tested]:
-        parts = {"the other half": trained_on(second), "the whole text": whole}
-        return {part: _tested(examination, chains[name]) for part, examination in parts.items()}
+        choice = choose(settings, max_risk, confirm)
 
     reading = flags(
         pretrained=start and "PRETRAINED",
@@ -135,7 +136,7 @@ def compare(
             kind="words",
             max_risk=max_risk,
             settings=settings,
-            choice=choose(settings, max_risk, confirm),
+            choice=choice,
             task=uses.task.name,
             examples=len(uses.task.documents),
             commonest_label=uses.task.commonest_label,
