@@ -136,6 +136,10 @@ def test_a_terminal_shows_a_bar_with_the_time_remaining(encoder):
     assert re.search(r"Encoding +━+ +100% \d:\d\d:\d\d", screen.getvalue())
 
 
-def test_help_does_not_load_torch():
-    code = "import sys, embleak.cli; sys.exit('torch' in sys.modules)"
+@pytest.mark.parametrize(
+    ("imports", "unwanted"),
+    [("import embleak.cli", "numpy"), ("from embleak.words import *", "torch")],
+)
+def test_slow_libraries_load_only_where_they_are_needed(imports, unwanted):
+    code = f"import sys; {imports}; sys.exit('{unwanted}' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

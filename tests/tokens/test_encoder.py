@@ -89,6 +89,8 @@ def test_a_gpu_recovers_and_verifies_a_release_made_on_the_cpu(options, sentence
     release = tokens.encode(sentences, encoder=options["encoder"])
     inversion = tokens.invert(release, **options | {"encoder": TINY, "device": "cuda"})
     assert inversion.verified >= 0.95 * len(release)
+    there = tokens.encode(sentences, encoder=TINY, device="cuda")
+    assert residuals(torch.cat(release.vectors), torch.cat(there.vectors)).max() < 1e-4
 
 
 def test_a_text_too_large_for_memory_is_refused_before_it_is_encoded(encoder, news, monkeypatch):
