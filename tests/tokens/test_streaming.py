@@ -63,7 +63,7 @@ def test_a_release_written_in_parts_is_the_same(small, news, whole, tmp_path, sh
     made = tokens.encode(news, encoder=small["encoder"], output=f"{tmp_path}/{name}")
     assert os.listdir(tmp_path) == [name.rstrip("/")]  # noqa: PTH208
     assert (made.documents, made.origin) == (whole.documents, whole.origin)
-    for release in (made, tokens.read_release(tmp_path / name)):
+    for release in (made, *map(tokens.read_release, (tmp_path / name, made.vectors))):
         assert list(map(len, release.vectors)) == list(map(len, whole.vectors))
         torch.testing.assert_close(flat(release), flat(whole), atol=1e-4, rtol=0)
     (tmp_path / "usual").touch()

@@ -28,7 +28,7 @@ from embleak.work import Work
 
 _TEXT_SUFFIXES = (".txt", ".md", ".json", ".csv", ".tsv", ".yaml", ".log")
 # A release with fewer numbers is read at once, and no longer depends on its file.
-_FEW_NUMBERS = 2**22
+_FEW_NUMBERS = 2**24
 _NOT_THE_TEXT = ("readme", "licen", "config", "vocab", "merges", "tokenizer")
 
 # Also an array of any library, or lists and mappings of them.
@@ -39,6 +39,8 @@ def read_release(source: ReleaseSource) -> Release:
     """From a file, a folder of shards, or arrays laid out as they would be in a file."""
     if isinstance(source, Release):
         return source
+    if isinstance(source, Lazy):  # Another release's `vectors`.
+        return Release(source)
     if not isinstance(source, str | os.PathLike):
         release = _from_entries(list(containers.entries(source)), "`release`", "memory")
         lone = isinstance(source, list | tuple) and release.layout == ONE_TABLE
