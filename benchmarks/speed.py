@@ -197,7 +197,8 @@ def cluster(options):
     encoder, times = tokens.load_encoder(options.cluster_encoder), {}
     given = {"encoder": encoder, "setup": "quick"}
     tokens.audit(["A sentence."], **given)
-    write_sentences(options, 8 * options.sample)
+    write_sentences(options, 12 * options.sample)
+    row = table(f"{12 * options.sample:,} sentences", "workers", "time", "speed-up")
     for count in (1, 2):
         with Client(n_workers=count, threads_per_worker=1, dashboard_address=None) as client:
             tokens.encode(["A sentence."], encoder=encoder, scheduler=client)
@@ -206,10 +207,8 @@ def cluster(options):
             jobs = {"encode": encode, "invert": partial(tokens.invert, "a", **given)}
             for name, job in jobs.items():
                 times[name, count] = timed(partial(job, scheduler=client))
-    row = table(f"{8 * options.sample:,} sentences", "one worker", "two", "speed-up")
-    for name in jobs:
-        one, two = times[name, 1], times[name, 2]
-        row(name, f"{one:.0f} s", f"{two:.0f} s", f"{one / two:.2f}")
+                speed_up = times[name, 1] / times[name, count]
+                row(name, count, f"{times[name, count]:.0f} s", f"{speed_up:.2f}")
 
 
 def main():
