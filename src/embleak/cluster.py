@@ -1,8 +1,10 @@
 """A Dask cluster as a `map`. Only `workers.using` imports this, since Dask is an extra."""
 
+import ctypes
 import io
 import logging
 import pickle
+import platform
 import threading
 import uuid
 from collections import deque
@@ -10,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import cloudpickle
@@ -132,9 +134,20 @@ class _Tidy(SchedulerPlugin):
             scheduler.remove_plugin(self.run)
 
 
+@cache
+def _reuse_memory() -> None:
+    """Dask has glibc hand freed memory back at once, and a model's pass then spends a quarter of
+    its time asking for it again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
+        for option, size in {trim_threshold: 2**28, top_pad: 2**26, mmap_threshold: 2**25}.items():
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 def _work(version: str, call: bytes) -> bytes:
     if version != __version__:
         raise InputError(f"A worker has embleak {__version__}, not {version}. Install the same.")
+    _reuse_memory()
     with _turn:
         job, item = _Unpickler(io.BytesIO(call)).load()
         return bytes(cloudpickle.dumps(job(item)))
