@@ -71,8 +71,8 @@ class Decoder:
         if noise > _HEAVY_NOISE:
             return _split(lists.ids, slots)
         scores = torch.full(lists.odds.shape, torch.nan)
-        cheaply = cheapest_arithmetic(self.channel.attacker.encoder, _split(lists.ids, slots)[:8])
-        with cheaply() if noise > _SOME_NOISE else nullcontext():
+        encoder, sample = self.channel.attacker.encoder, _split(lists.ids, slots)[:8]
+        with cheapest_arithmetic(encoder, sample)() if noise > _SOME_NOISE else nullcontext():
             for number, (margin, most) in enumerate(_ROUNDS):
                 self._probe(slots, lists, scores, margin, most)
                 if not number and (slots.rows < 0).any():
