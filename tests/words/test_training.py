@@ -119,3 +119,13 @@ def test_the_preprocessing_is_found_from_the_vocabulary(items, name):
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         words.train(["two words"], **options)
+
+
+@pytest.mark.parametrize("method", ["cbow", "skipgram"])
+def test_a_text_of_several_batches_gives_gensims_bytes(items, method):
+    text = items * (1 + 25_000 // sum(len(cut(item)) for item in items))
+    model = Word2Vec(
+        list(map(cut, text)), sg=method == "skipgram", vector_size=7, epochs=3, workers=1, seed=7
+    )
+    ours = words.train(text, method=method, dimensions=7, epochs=3, min_count=5, seed=7)
+    assert ours.vectors.tobytes() == model.wv.vectors.tobytes()

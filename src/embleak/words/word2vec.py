@@ -11,8 +11,8 @@ from embleak.words.counting import Text
 from embleak.words.recipe import Recipe
 from embleak.words.vectors import Matrix, WordVectors
 
-# gensim ignores whatever a sequence holds beyond this.
-_LONGEST_SEQUENCE = 10_000
+# gensim ignores whatever a batch of sequences holds beyond this.
+_BATCH_WORDS = 10_000
 
 
 def fit(
@@ -85,19 +85,38 @@ def _restore(model: Any, pretrained: WordVectors) -> None:
 
 
 def _train(model: Any, text: Text, recipe: Recipe, advance: Callable[[float], None]) -> WordVectors:
-    from gensim.models.callbacks import CallbackAny2Vec
+    """Gives the same bytes as `model.train`. That starts two threads in every epoch, which for a
+    short text takes longer than the training."""
+    from gensim.models.word2vec_inner import train_batch_cbow, train_batch_sg
 
-    callback = CallbackAny2Vec()
-    callback.on_epoch_end = lambda _: advance(1)
-    sequences = [
-        sequence[start : start + _LONGEST_SEQUENCE]
-        for sequence in text.lists()
-        for start in range(0, len(sequence), _LONGEST_SEQUENCE)
-    ]
-    model.train(
-        sequences, total_examples=len(sequences), epochs=recipe.epochs, callbacks=[callback]
-    )
+    assert recipe.epochs
+    batches = _batches(text)
+    train = train_batch_sg if model.sg else train_batch_cbow
+    scratch = np.zeros((1 if model.sg else 2, model.vector_size), dtype=np.float32)
+    for epoch in range(recipe.epochs):
+        for share_before, batch in batches:
+            fall = (model.alpha - model.min_alpha) * ((epoch + share_before) / recipe.epochs)
+            train(model, batch, max(model.min_alpha, model.alpha - fall), *scratch, False)
+        advance(1)
     return from_gensim(model, "`vectors`")
+
+
+def _batches(text: Text) -> list[tuple[float, list[list[str]]]]:
+    """Each with the share of the sequences that come before it."""
+    sequences = [
+        sequence[start : start + _BATCH_WORDS]
+        for sequence in text.lists()
+        for start in range(0, len(sequence), _BATCH_WORDS)
+    ]
+    batches: list[tuple[float, list[list[str]]]] = []
+    room = 0
+    for number, sequence in enumerate(sequences):
+        if len(sequence) > room:
+            batches.append((number / len(sequences), []))
+            room = _BATCH_WORDS
+        batches[-1][1].append(sequence)
+        room -= len(sequence)
+    return batches
 
 
 def from_gensim(model: Any, name: str) -> WordVectors:
