@@ -59,12 +59,19 @@ class Clues:
         self.own = np.stack(own, axis=1).astype(np.float32)
 
     def in_public(self, keys: Indices) -> list[Matrix]:
-        """How often each pair co-occurs in public text, how closely, and how much above chance."""
-        first, second = pair_words(keys)
-        values = np.stack([self.public.counts, 1 / self.public.gaps], axis=1)
-        counts, closeness = look_up(keys, self.public.keys, values).T
-        chance = 10 * self._counts[first] * self._counts[second] / self._tokens
-        return [np.log1p(counts), closeness, log((counts + 0.1) / (1 + chance))]
+        """How often each pair co-occurs in public text, how closely at best and on average, and
+        how much against chance and against the count of its rarer word."""
+        public, (first, second) = self.public, (self._counts[words] for words in pair_words(keys))
+        values = np.stack([public.counts, 1 / public.gaps, public.weights], axis=1)
+        counts, closest, weights = look_up(keys, public.keys, values).T
+        chance = 10 * first * second / self._tokens
+        return [
+            np.log1p(counts),
+            closest,
+            (weights + 0.6) / (counts + 1),
+            log((counts + 0.1) / (1 + chance)),
+            log((weights + 0.02) / (np.minimum(first, second) + 2)),
+        ]
 
     def ordered(self, keys: Indices) -> tuple[Indices, Indices]:
         """The words of each pair. The first is the one that moved less."""
