@@ -21,7 +21,7 @@ from embleak.tokens.attacks.setup import set_up
 from embleak.tokens.defences import Chain, Rare, Rotate, Rows
 from embleak.tokens.judging import Judge, Judged
 from embleak.tokens.originals import Original
-from embleak.tokens.parts import among, evenly, lengths_of, picked
+from embleak.tokens.parts import among, evenly, lengths_of
 from embleak.tokens.results import PositiveControl
 from embleak.tokens.running import Job, read_guess
 from embleak.tokens.scores import Attempt
@@ -47,10 +47,8 @@ class DefenceTrial:
         lengths, places = lengths_of(subject.sequences), evenly(len(pools), _PILOT)
         pilot, defend, classes = subject.vectors(places), None, None
         if not subject.is_defended:
-            secret, classes = (
-                Secret.seeded(self.judge.seed),
-                self.classes(originals, lengths, chain),
-            )
+            secret = Secret.seeded(self.judge.seed)
+            classes = self._classes(originals, lengths, chain)
             rows = Rows.of(pilot, pools[places], classes(places) if classes else None)
             defend = partial(chain.for_whole(lambda: [(0, rows)], secret).apply, secret=secret)
             pilot = defend(rows).split()
@@ -110,21 +108,11 @@ class DefenceTrial:
         )
         return validity.judge_positive_control(self.judge.scorer(attempts), len(guesses))
 
-    def classes(
+    def _classes(
         self, originals: Sequence[Original], lengths: Ids, chain: Chain
     ) -> Callable[[Ids], Ids] | None:
-        """If the defence needs them: from the places of some sequences to their rows' classes."""
-        if not chain.has(Rare):
-            return None
-        lexicon = self.judge.scorer.lexicon
-        kinds = lexicon.kinds(original.passage.text for original in originals)
-
-        def of(places: Ids) -> Ids:
-            found = lexicon.classes([o.passage for o in picked(originals, places)], kinds)
-            # An owner's script may have cut a sequence short.
-            return np.concatenate(list(map(np.resize, found, lengths[places], strict=True)))
-
-        return of
+        """None if the defence does not need them."""
+        return self.judge.scorer.lexicon.classes(originals, lengths) if chain.has(Rare) else None
 
     def defend(
         self,
@@ -134,7 +122,7 @@ class DefenceTrial:
         chain: Chain,
     ) -> Rows:
         """A few sequences, at once."""
-        classes = self.classes(originals, lengths_of(vectors), chain)
+        classes = self._classes(originals, lengths_of(vectors), chain)
         rows = Rows.of(vectors, documents, classes(np.arange(len(vectors))) if classes else None)
         return chain.apply(rows, Secret.seeded(self.judge.seed))
 

@@ -132,7 +132,7 @@ def _end_to_end(encoder: Encoder, sequences: Sequence[Ids]) -> Tensor:
 
 
 def _defended(
-    release: Release, chain: Chain, secret: Secret, classes: Callable[[slice], Ids] | None
+    release: Release, chain: Chain, secret: Secret, classes: Callable[[Ids], Ids] | None
 ) -> Contents:
     lengths, documents = lengths_of(release.vectors), np.array(release.documents)
     parts = parts_of(lengths, chain.inseparable(lengths, documents))
@@ -140,7 +140,8 @@ def _defended(
     refuse_too_many(largest, release.dim, "Shuffle within a window, or give shorter documents.")
 
     def clean(part: slice) -> Rows:
-        return Rows.of(release.vectors[part], documents[part], classes(part) if classes else None)
+        kinds = classes(np.arange(part.start, part.stop)) if classes else None
+        return Rows.of(release.vectors[part], documents[part], kinds)
 
     chain = chain.for_whole(lambda: ((part.start, clean(part)) for part in parts), secret)
 
@@ -179,15 +180,14 @@ def _existing(release: Release, named: Named, chain: Chain) -> tuple[Release, En
 
 def _classes(
     originals: Originals, release: Release | None, encoder: Encoder
-) -> Callable[[slice], Ids]:
+) -> Callable[[Ids], Ids]:
     if release and not np.array_equal(originals.lengths, lengths_of(release.vectors)):
         raise MismatchError(
             f"The text does not split into the sequences of {release.name}, so its rare words "
             "cannot be found there. Check --split, or leave --release out."
         )
     lexicon = Lexicon(read_public(None, None, None).sentences, encoder.tokenizer)
-    kinds = lexicon.kinds(original.passage.text for original in originals)
-    return lambda part: np.concatenate(lexicon.classes([o.passage for o in originals[part]], kinds))
+    return lexicon.classes(originals, originals.lengths)
 
 
 def _origin(encoder: Encoder) -> Origin | None:

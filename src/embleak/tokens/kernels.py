@@ -8,6 +8,8 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
 
 from embleak.devices import has_fast_bfloat16
 
@@ -31,6 +33,12 @@ def freeze(model: nn.Module) -> None:
     """Make a model fast to run, and no longer fit to train or to move to another device."""
     for layer in _linear_layers(model.eval().requires_grad_(False)):
         vars(layer)["forward"] = frozen_linear(layer.weight, layer.bias)
+    # Two of transformers' own layers, which GPT-2 and T5 use, are slow ways to do usual things.
+    for other in model.modules():
+        if type(other) is Conv1D:
+            vars(other)["forward"] = frozen_linear(other.weight.T, other.bias)
+        elif type(other) is NewGELUActivation:
+            vars(other)["forward"] = partial(functional.gelu, approximate="tanh")
 
 
 def gains_from_eight_bits(device: torch.device) -> bool:

@@ -6,22 +6,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from torch.nn import functional
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
-from transformers.activations import NewGELUActivation
-from transformers.pytorch_utils import Conv1D
 
 from embleak.devices import choose_device
 from embleak.errors import InputError, first_line
 from embleak.tokens.encoder import Encoder
 from embleak.tokens.gray_box import CalledEncoder, GrayBox
-from embleak.tokens.kernels import freeze, frozen_linear
+from embleak.tokens.kernels import freeze
 from embleak.tokens.tokenizer import Tokenizer
 
 EncoderSource = (
@@ -106,7 +102,6 @@ def _load(source: Any, device: torch.device) -> Encoder:
         )
     revision = _digest(model.cpu(), tokenizer)
     freeze(model.to(device))
-    _speed_up(model)
     # A folder's path can name a person or a project, and the name goes into published files.
     name = LOCAL + Path(location).resolve().name if Path(location).is_dir() else location
     return Encoder(
@@ -126,15 +121,6 @@ def _read_model(location: str) -> Any:
     if missing:
         raise ValueError(f"its weights lack {missing[0]}, which would be filled at random")
     return model
-
-
-def _speed_up(model: Any) -> None:
-    """Two of transformers' own layers, which GPT-2 and T5 use, are slow ways to do usual things."""
-    for layer in model.modules():
-        if type(layer) is Conv1D:
-            vars(layer)["forward"] = frozen_linear(layer.weight.T, layer.bias)
-        elif type(layer) is NewGELUActivation:
-            vars(layer)["forward"] = partial(functional.gelu, approximate="tanh")
 
 
 def _length_limit(model: Any, tokenizer: Any) -> int:

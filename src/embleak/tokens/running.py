@@ -18,8 +18,6 @@ from embleak.tokens.parts import lengths_of, parts_of
 from embleak.tokens.tokenizer import Ids
 from embleak.work import Work
 
-Advance = Callable[[float], None]
-
 
 @dataclass(frozen=True)
 class Part:
@@ -42,13 +40,13 @@ class Job[Result]:
     """`encode` and `defend` are the owner's steps. The attacker's get only what comes of those."""
 
     name: str  # tells it from the other jobs of a run
-    attack: Callable[[Sequence[Tensor], Advance], list[Result]]
+    attack: Callable[[Sequence[Tensor], progress.Advance], list[Result]]
     read: Callable[[Any], Result]  # from one result's JSON
     encode: Callable[[Sequence[Tensor]], list[Tensor]] | None = None
     defend: Callable[..., Rows] | None = None  # takes rows, and the number of their `part`
     put_in_order: Callable[[Sequence[Tensor], Ids], Sequence[Tensor]] | None = None
 
-    def __call__(self, part: Part, advance: Advance) -> list[Result]:
+    def __call__(self, part: Part, advance: progress.Advance) -> list[Result]:
         vectors: Sequence[Tensor] = self.encode(part.sequences) if self.encode else part.sequences
         if self.defend:
             rows = Rows.of(vectors, part.pools, part.classes)

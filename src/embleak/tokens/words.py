@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from embleak.tokens.originals import Original
+from embleak.tokens.parts import picked
 from embleak.tokens.tokenizer import Ids, Passage, Tokenizer
 
 KINDS = ("rare_words", "names", "numbers")
@@ -43,7 +45,18 @@ class Lexicon:
             found.append(kinds)
         return found
 
-    def classes(self, passages: Sequence[Passage], kinds_of: Mapping[str, list[str]]) -> list[Ids]:
+    def classes(self, originals: Sequence[Original], lengths: Ids) -> Callable[[Ids], Ids]:
+        """From the places of some sequences, which have `lengths` rows, to those rows' classes."""
+        kinds = self.kinds(original.passage.text for original in originals)
+
+        def of(places: Ids) -> Ids:
+            found = self._classes([o.passage for o in picked(originals, places)], kinds)
+            # An owner's script may have cut a sequence short.
+            return np.concatenate(list(map(np.resize, found, lengths[places], strict=True)))
+
+        return of
+
+    def _classes(self, passages: Sequence[Passage], kinds_of: Mapping[str, list[str]]) -> list[Ids]:
         """For each token of each framed passage: 0, or one more than its word's place in KINDS."""
         found = []
         frame = len(self._tokenizer.prefix), len(self._tokenizer.suffix)
