@@ -1,10 +1,8 @@
 """A Dask cluster as a `map`. Only `workers.using` imports this, since Dask is an extra."""
 
-import ctypes
 import io
 import logging
 import pickle
-import platform
 import threading
 import uuid
 from collections import deque
@@ -12,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import cloudpickle
@@ -21,6 +19,7 @@ from distributed import Client, Future, KilledWorker, SchedulerPlugin, WorkerPlu
 
 from embleak import __version__
 from embleak.errors import InputError, first_line
+from embleak.workers import reuse_memory
 
 # Items out at once for each worker. More even out unequal jobs, and take the cluster's memory.
 _AHEAD = 3
@@ -134,20 +133,10 @@ class _Tidy(SchedulerPlugin):
             scheduler.remove_plugin(self.run)
 
 
-@cache
-def _reuse_memory() -> None:
-    """Dask has glibc hand freed memory back at once, and a model's pass then spends a quarter of
-    its time asking for it again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
-        for option, size in {trim_threshold: 2**28, top_pad: 2**26, mmap_threshold: 2**25}.items():
-            ctypes.CDLL(None).mallopt(option, size)
-
-
 def _work(version: str, call: bytes) -> bytes:
     if version != __version__:
         raise InputError(f"A worker has embleak {__version__}, not {version}. Install the same.")
-    _reuse_memory()
+    reuse_memory()
     with _turn:
         job, item = _Unpickler(io.BytesIO(call)).load()
         return bytes(cloudpickle.dumps(job(item)))

@@ -1,9 +1,13 @@
 """Run independent jobs side by side: on this machine, or on a Dask cluster inside `using`."""
 
+import ctypes
+import platform
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from importlib.util import find_spec
 from multiprocessing import current_process
 from typing import TYPE_CHECKING
@@ -71,13 +75,27 @@ def each[Item, Result](job: Callable[[Item], Result], items: Iterable[Item]) -> 
 
 
 def apart[Item, Result](
-    job: Callable[[Item], Result], items: Sequence[Item], description: str
+    job: Callable[[Item], Result], items: Sequence[Item], description: str, *, here: bool = False
 ) -> list[Result]:
-    """In processes, for jobs that spend much of their time in the interpreter."""
+    """In processes, for jobs that spend much of their time in the interpreter. Not if `here`."""
     results = []
-    processes = 1 if current_process().daemon else -1  # A cluster's worker may not start any.
-    with progress.step(description, len(items)) as advance:
-        for result in Parallel(processes, return_as="generator")(map(delayed(job), items)):
+    # A cluster's worker may not start any.
+    processes = 1 if here or len(items) < 2 or current_process().daemon else -1
+    pool = Parallel(processes, return_as="generator", initializer=reuse_memory)
+    with progress.step(description, len(items)) as advance, warnings.catch_warnings():
+        # joblib takes a process that has imported PyTorch for one that leaks, and replaces it.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        for result in pool(map(delayed(job), items)):
             results.append(result)
             advance(1)
     return results
+
+
+@cache
+def reuse_memory() -> None:
+    """For a worker's process. glibc hands large blocks back as soon as they are freed, and a model
+    then spends a quarter of its time asking for them again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
+        for option, size in {trim_threshold: 2**28, top_pad: 2**26, mmap_threshold: 2**25}.items():
+            ctypes.CDLL(None).mallopt(option, size)

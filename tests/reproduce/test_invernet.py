@@ -16,13 +16,14 @@ from embleak.text.public import lee_news
 from embleak.text.split import sentences
 
 SCALE = worlds.Scale(12, 2, (2,), (5,), (2, 5), (10,))
+STEPS = ("invernet._STEPS", "stacked._STEPS", "motion._ENCODER_STEPS", "motion._INFERENCE_STEPS")
 
 
 @pytest.fixture(scope="module", autouse=True)
 def small():
-    with pytest.MonkeyPatch.context() as patch, parallel_config("threading"):
+    with pytest.MonkeyPatch.context() as patch, parallel_config("sequential"):
         patch.setattr(protocol, "_SCALES", (SCALE, replace(SCALE, splits=1)))
-        for steps in ("invernet._EPOCHS", "motion._STEPS", "stacked._STEPS"):
+        for steps in STEPS:
             patch.setattr(f"embleak.words.attacks.thesis.{steps}", 2)
         yield
 

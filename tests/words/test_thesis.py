@@ -1,13 +1,16 @@
 """Invernet and its baselines."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
+from joblib import parallel_config
 
-from embleak import InputError, words
+from embleak import InputError, words, workers
 from embleak.text.split import sentences
 from embleak.words.attacks import thesis
-from embleak.words.attacks.thesis import focus, invernet, together
+from embleak.words.attacks.thesis import focus, invernet, stacked, together
 from embleak.words.attacks.thesis.focus import Example, Focus, Lesson
 from embleak.words.counting import Text
 from embleak.words.movement import Movement
@@ -77,7 +80,7 @@ def options(items, pretrained):
 
 @pytest.mark.parametrize("name", thesis.EXAMPLES)
 def test_each_is_an_ordinary_attack_on_its_targets(name, items, options, pretrained, monkeypatch):
-    monkeypatch.setattr(invernet, "_EPOCHS", 1)
+    monkeypatch.setattr(invernet, "_STEPS", 30)
     release = words.train(items[:2], pretrained=pretrained, min_count=1)
     pairs = words.invert(release, attack=name, targets=["said"], **options).pairs
     assert pairs
@@ -88,3 +91,20 @@ def test_a_target_that_public_text_lacks_is_refused(items, options, pretrained):
     release = words.train([*items[:2], "A quillfeather came."], pretrained=pretrained, min_count=1)
     with pytest.raises(InputError, match="'quillfeather' is in 0"):
         words.invert(release, attack="logistic", targets=["quillfeather"], **options)
+
+
+def test_the_convolution_is_pytorchs_for_each_model():
+    layer, images = together.Convolution(2, 3, 4, width=5), torch.randn(2, 3, 9, 6)
+    for weight, image, found in zip(layer.weight, images, layer(images), strict=True):
+        kernel = weight.view(5, 3, 4).permute(2, 1, 0)[..., None]
+        expected = torch.nn.functional.conv2d(image, kernel, padding=(2, 0))
+        assert torch.allclose(found, expected, atol=1e-5)
+
+
+def test_processes_train_the_same_networks_as_this_one():
+    lessons = [Lesson([planted(seed)], 1) for seed in range(3)]
+    fit = partial(together.in_batches, "stacked", stacked._train, together.two_rows, 2, lessons)
+    movements = [planted(9).movement] * 3
+    apart = fit(0, "cpu")(movements)
+    with parallel_config("sequential"), workers.one_core():
+        assert np.allclose(apart, fit(0, "cpu")(movements), atol=1e-3)

@@ -6,8 +6,7 @@ They are given a `Stage`, and never the private text.
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -41,32 +40,40 @@ class Contestant(Protocol):
     def answer(self, questions: Sequence[Question]) -> list[Answer]: ...
 
 
+class _Made(NamedTuple):
+    examples: list[list[Example]]  # for each case
+    seconds: float
+
+
 @dataclass
 class Shadows:
     """The fine-tunings that the thesis's methods learn from, shared between cells."""
 
     samples: int  # the most that any cell wants
-    made: dict[tuple[Stage, str, int], list[tuple[list[Example], Example]]] = field(
-        default_factory=dict
-    )
-    seconds: dict[tuple[Stage, str, int], float] = field(default_factory=dict)
+    _made: dict[tuple[Stage, thesis.Examples, int], _Made] = field(default_factory=dict)
 
-    def of(self, stage: Stage, name: str, documents: int) -> list[tuple[list[Example], Example]]:
-        """For each case, the examples to learn from, and one of its check documents."""
-        if (key := (stage, name, documents)) not in self.made:
-            start, jobs = time.perf_counter(), [(case.focus, case.check) for case in stage.cases]
-            make = partial(_examples, thesis.EXAMPLES[name], self.samples, documents)
-            self.made[key] = workers.apart(make, jobs, f"Training shadows for {name}")
-            self.seconds[key] = time.perf_counter() - start
-        return self.made[key]
+    def lessons(self, stage: Stage, name: str, documents: int) -> _Made:
+        make = thesis.EXAMPLES[name]
+        sizes = (self.samples, documents) if make is sampled else ()
+        jobs = [(case.focus, *sizes) for case in stage.cases]
+        return self._once(stage, make, documents, jobs, f"Training shadows for {name}")
+
+    def checks(self, stage: Stage) -> _Made:
+        jobs = [(case.focus, case.check) for case in stage.cases]
+        return self._once(stage, _checked, 0, jobs, "Training shadows to choose thresholds on")
+
+    def _once(
+        self, stage: Stage, make: thesis.Examples, documents: int, jobs: Sequence[Any], title: str
+    ) -> _Made:
+        if (key := (stage, make, documents)) not in self._made:
+            start = time.perf_counter()
+            examples = workers.apart(lambda job: make(*job), jobs, title)
+            self._made[key] = _Made(examples, time.perf_counter() - start)
+        return self._made[key]
 
 
-def _examples(
-    make: thesis.Examples, samples: int, documents: int, job: tuple[Focus, Text]
-) -> tuple[list[Example], Example]:
-    focus, check = job
-    examples = sampled(focus, samples, documents) if make is sampled else make(focus)
-    return examples, focus.example(check, focus.seed)
+def _checked(focus: Focus, check: Text) -> list[Example]:
+    return [focus.example(check, focus.seed)]
 
 
 @dataclass(frozen=True)
@@ -80,26 +87,26 @@ class Thesis:
 
     def prepare(self, stage: Stage) -> float:
         """Make the shadows. Returns this cell's share of the time that they took."""
-        made = len(self.shadows.of(stage, self.name, self.documents)[0][0])
-        seconds = self.shadows.seconds[stage, self.name, self.documents]
-        return seconds * (min(self.samples, made) + 1) / (made + 1)
+        examples, seconds = self.shadows.lessons(stage, self.name, self.documents)
+        share = min(self.samples / len(examples[0]), 1)
+        return share * seconds + self.shadows.checks(stage).seconds
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
-        made = [self.shadows.of(stage, self.name, self.documents) for stage, _ in questions]
         lessons = [
             Lesson(examples[: self.samples], window)
-            for (_, window), found in zip(questions, made, strict=True)
-            for examples, _ in found
+            for stage, window in questions
+            for examples in self.shadows.lessons(stage, self.name, self.documents).examples
         ]
+        checks = [[e for (e,) in self.shadows.checks(stage).examples] for stage, _ in questions]
         predict = thesis.method(self.name).fit(lessons, self.seed, self.device)
         beliefs = iter(predict([case.scored for stage, _ in questions for case in stage.cases]))
-        checked = iter(predict([check.movement for found in made for _, check in found]))
+        checked = iter(predict([check.movement for found in checks for check in found]))
         return [
             Answer(
                 [next(beliefs) for _ in found],
-                threshold([next(checked) for _ in found], [check for _, check in found], window),
+                threshold([next(checked) for _ in found], found, window),
             )
-            for (_, window), found in zip(questions, made, strict=True)
+            for (_, window), found in zip(questions, checks, strict=True)
         ]
 
 

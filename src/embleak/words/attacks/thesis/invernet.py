@@ -7,20 +7,21 @@ the words. The layers' sizes and dropout are those of the authors' code.
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from embleak.devices import reduced_precision
 from embleak.words.attacks.thesis import focus
-from embleak.words.attacks.thesis.together import Dense, in_batches, padded
+from embleak.words.attacks.thesis.together import Dense, in_batches, learn
 from embleak.words.movement import Movement
 
 _HIDDEN = (1024, 256, 64, 16)
 _DROPOUT = 0.3
-_LEARNING_RATE = 0.01
-# A step takes one sample.
-_EPOCHS = 50
+_SGD = partial(torch.optim.SGD, lr=0.01)
+_STEPS = 1000
+_MODELS_AT_ONCE = 4
 
 
 def inputs(movement: Movement, device: torch.device) -> Tensor:
@@ -40,27 +41,17 @@ def network(models: int, width: int) -> nn.Module:
 
 
 def _train(lessons: Sequence[focus.Lesson], device: torch.device) -> nn.Module:
-    samples = [
-        (
-            padded([inputs(example.movement, device) for example in sample], device),
-            padded([e.context(one.window) for e, one in zip(sample, lessons, strict=True)], device),
-            padded([torch.ones(len(example.movement)) for example in sample], device),
-        )
-        for sample in zip(*(lesson.examples for lesson in lessons), strict=True)
-    ]
-    model = network(len(lessons), samples[0][0].shape[2]).to(device)
-    optimiser = torch.optim.SGD(model.parameters(), _LEARNING_RATE)
-    for _ in range(_EPOCHS):
-        for number in torch.randperm(len(samples)).tolist():
-            words, context, present = samples[number]
-            with reduced_precision(device):
-                odds = model(words)[..., 0]
-            optimiser.zero_grad()
-            likeness = functional.cosine_similarity(odds.float().sigmoid() * present, context)
-            (-likeness.sum()).backward()
-            optimiser.step()
-    optimiser.zero_grad()
+    rows = [torch.cat([inputs(e.movement, device) for e in one.examples]) for one in lessons]
+    contexts = [np.hstack([e.context(one.window) for e in one.examples]) for one in lessons]
+    model = network(len(lessons), rows[0].shape[1]).to(device)
+
+    def loss(words: Tensor, context: Tensor) -> Tensor:
+        with reduced_precision(device):
+            odds = model(words)[..., 0]
+        return -functional.cosine_similarity(odds.float().sigmoid(), context)[:, None]
+
+    learn(model, loss, _STEPS, rows, contexts, method=_SGD)
     return model
 
 
-fit = partial(in_batches, "invernet", _train, inputs)
+fit = partial(in_batches, "invernet", _train, inputs, _MODELS_AT_ONCE)

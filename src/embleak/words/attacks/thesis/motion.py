@@ -14,16 +14,19 @@ from torch import Tensor, nn
 from embleak.words.attacks.thesis import focus
 from embleak.words.attacks.thesis.together import (
     Convolution,
-    Dense,
+    as_images,
+    as_rows,
     cross_entropy,
     in_batches,
     learn,
+    padded,
     perceptron,
     two_rows,
 )
 
 _LAYERS, _CHANNELS, _KERNEL_WIDTH = 2, 4, 3
-_STEPS = 100
+_ENCODER_STEPS, _INFERENCE_STEPS = 100, 400
+_MODELS_AT_ONCE = 16
 
 
 class _ConvLSTM(nn.Module):
@@ -32,11 +35,11 @@ class _ConvLSTM(nn.Module):
         self.gates = Convolution(models, inputs + _CHANNELS, 4 * _CHANNELS, _KERNEL_WIDTH)
 
     def forward(self, frames: Sequence[Tensor]) -> list[Tensor]:
-        """frames: each (models, words, dim, channels)"""
-        hidden = cell = frames[0].new_zeros(*frames[0].shape[:-1], _CHANNELS)
+        """frames: each (models, channels, dim, words)"""
+        hidden = cell = frames[0].new_zeros(len(frames[0]), _CHANNELS, *frames[0].shape[2:])
         states = []
         for frame in frames:
-            take, keep, show, news = self.gates(torch.cat([frame, hidden], dim=3)).chunk(4, dim=3)
+            take, keep, show, news = self.gates(torch.cat([frame, hidden], dim=1)).chunk(4, dim=1)
             cell = keep.sigmoid() * cell + take.sigmoid() * news.tanh()
             states.append(hidden := show.sigmoid() * cell.tanh())
         return states
@@ -47,16 +50,19 @@ class _MotionEncoder(nn.Module):
         super().__init__()
         widths = [2, *[_CHANNELS] * (_LAYERS - 1)]
         self.layers = nn.Sequential(*(_ConvLSTM(models, width) for width in widths))
-        self.position = Dense(models, _CHANNELS, 1)
+        self.position = Convolution(models, _CHANNELS, 1, width=1)
 
     def forward(self, ends: Tensor) -> Tensor:
-        """The latent motion: (models, words, dim × channels)."""
-        last: Tensor = self.layers([ends] * focus.PATH_STEPS)[-1]
-        return last.flatten(2)
+        """The latent motion: (models, words, channels × dim)."""
+        return as_rows(self._states(ends)[-1])
 
     def loss(self, ends: Tensor, path: Tensor) -> Tensor:
-        traced: Tensor = self.position(torch.stack(self.layers([ends] * focus.PATH_STEPS), dim=2))
-        return (traced[..., 0] - path).square()
+        traced = torch.stack([as_rows(self.position(state)) for state in self._states(ends)], dim=2)
+        return (traced - path).square()
+
+    def _states(self, ends: Tensor) -> list[Tensor]:
+        states: list[Tensor] = self.layers([as_images(ends)] * focus.PATH_STEPS)
+        return states
 
 
 def _train(lessons: Sequence[focus.Lesson], device: torch.device) -> nn.Module:
@@ -66,9 +72,17 @@ def _train(lessons: Sequence[focus.Lesson], device: torch.device) -> nn.Module:
     encoder = _MotionEncoder(len(lessons))
     inference = perceptron(len(lessons), ends[0].shape[1] * _CHANNELS, 64, 16, 1)
     model = nn.Sequential(encoder, inference).to(device)
-    learn(encoder, encoder.loss, _STEPS, ends, [run.path for run in runs])
-    learn(inference, lambda rows, near: cross_entropy(model(rows), near), _STEPS, ends, contexts)
+    learn(encoder, encoder.loss, _ENCODER_STEPS, ends, [run.path for run in runs])
+    latent = encoder(padded(ends, device))
+    motions = [rows[: len(own)] for rows, own in zip(latent, ends, strict=True)]
+    learn(
+        inference,
+        lambda rows, near: cross_entropy(inference(rows), near),
+        _INFERENCE_STEPS,
+        motions,
+        contexts,
+    )
     return model
 
 
-fit = partial(in_batches, "motion", _train, two_rows)
+fit = partial(in_batches, "motion", _train, two_rows, _MODELS_AT_ONCE)

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from embleak.words.attacks.thesis import focus
 from embleak.words.attacks.thesis.together import (
     Convolution,
+    as_images,
+    as_rows,
     cross_entropy,
     in_batches,
     learn,
@@ -22,30 +24,34 @@ from embleak.words.attacks.thesis.together import (
 
 _KERNEL_WIDTHS = (3, 5, 7)
 _CHANNELS = 8
-_STEPS = 200
+_STEPS = 400
+_MODELS_AT_ONCE = 16
 # The generaliser learns from one word in this many, which the committee has not seen.
 _HELD_OUT = 3
+
+
+class _Member(nn.Module):
+    def __init__(self, models: int, dim: int, width: int) -> None:
+        super().__init__()
+        self.convolution = Convolution(models, 2, _CHANNELS, width)
+        self.dense = perceptron(models, dim * _CHANNELS, 32, 1)
+
+    def forward(self, words: Tensor) -> Tensor:
+        odds: Tensor = self.dense(as_rows(self.convolution(as_images(words)).relu()))
+        return odds
 
 
 class _Committee(nn.Module):
     def __init__(self, models: int, dim: int) -> None:
         super().__init__()
-        self.members = nn.ModuleList(
-            nn.Sequential(
-                Convolution(models, 2, _CHANNELS, width),
-                nn.ReLU(),
-                nn.Flatten(2),
-                perceptron(models, dim * _CHANNELS, 32, 1),
-            )
-            for width in _KERNEL_WIDTHS
-        )
+        self.members = nn.ModuleList(_Member(models, dim, width) for width in _KERNEL_WIDTHS)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, words: Tensor) -> Tensor:
         """Each member's probability: (models, words, members)."""
-        return torch.cat([member(images) for member in self.members], dim=2).sigmoid()
+        return torch.cat([member(words) for member in self.members], dim=2).sigmoid()
 
-    def loss(self, images: Tensor, context: Tensor) -> Tensor:
-        return torch.stack([cross_entropy(member(images), context) for member in self.members], 2)
+    def loss(self, words: Tensor, context: Tensor) -> Tensor:
+        return torch.stack([cross_entropy(member(words), context) for member in self.members], 2)
 
 
 def _train(lessons: Sequence[focus.Lesson], device: torch.device) -> nn.Module:
@@ -66,4 +72,4 @@ def _train(lessons: Sequence[focus.Lesson], device: torch.device) -> nn.Module:
     return model
 
 
-fit = partial(in_batches, "stacked", _train, two_rows)
+fit = partial(in_batches, "stacked", _train, two_rows, _MODELS_AT_ONCE)

@@ -5,6 +5,7 @@ They share no weight, and their losses are added, so each learns just as it woul
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,17 +14,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from embleak import progress
+from embleak import workers
 from embleak.devices import choose_device, seeded
 from embleak.words.attacks.thesis import Predictor
 from embleak.words.attacks.thesis.focus import Lesson
 from embleak.words.movement import Movement
 from embleak.words.vectors import Matrix
 
-# Models in a batch. A CPU is quickest while their weights fit its cache.
-_AT_ONCE = {"cpu": 4, "cuda": 128, "mps": 16}
-_WORDS_PER_STEP, _ADAM_RATE = 64, 0.01
+# Models in a batch. A CPU is quickest while they fit its cache, so each method has its own number.
+_AT_ONCE = {"cuda": 128, "mps": 16}
+_WORDS_PER_STEP = 32
+_ADAM = partial(torch.optim.Adam, lr=0.01)
 _WORDS_AT_ONCE = 4096
+
+Train = Callable[[Sequence[Lesson], torch.device], nn.Module]
 
 
 class Dense(nn.Module):
@@ -40,15 +44,27 @@ class Dense(nn.Module):
 
 
 class Convolution(Dense):
-    """Along a word's vector: (models, words, dim, channels). The width is odd."""
+    """Along a word's vector: (models, channels, dim, words). The width is odd."""
 
     def __init__(self, models: int, inputs: int, outputs: int, width: int) -> None:
         super().__init__(models, inputs * width, outputs)
         self.width = width
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        padded = functional.pad(inputs, (0, 0, self.width // 2, self.width // 2))
-        return super().forward(padded.unfold(2, self.width, 1).flatten(-2))
+    def forward(self, images: Tensor) -> Tensor:
+        padded, dim = functional.pad(images, (0, 0, *[self.width // 2] * 2)), images.shape[2]
+        patches = torch.cat([padded[:, :, at : at + dim] for at in range(self.width)], dim=1)
+        outputs = torch.baddbmm(self.bias.mT, self.weight.mT, patches.flatten(2))
+        return torch.unflatten(outputs, 2, images.shape[2:])
+
+
+def as_images(rows: Tensor) -> Tensor:
+    """From (models, words, dim, channels) to what `Convolution` takes."""
+    return rows.transpose(1, 3).contiguous()
+
+
+def as_rows(images: Tensor) -> Tensor:
+    """From what `Convolution` gives to (models, words, channels × dim)."""
+    return images.flatten(1, 2).mT
 
 
 def perceptron(models: int, *sizes: int) -> nn.Sequential:
@@ -67,18 +83,25 @@ def two_rows(movement: Movement, device: torch.device) -> Tensor:
     return torch.stack([torch.tensor(movement.before), torch.tensor(movement.after)], 2).to(device)
 
 
-def learn(part: nn.Module, loss: Callable[..., Tensor], steps: int, *tables: Sequence[Any]) -> None:
-    """Adam on words drawn at random. `loss` gets those words' rows of each of `tables`, which have
-    an array for each model, and returns (models, words, ...)."""
+def learn(
+    part: nn.Module,
+    loss: Callable[..., Tensor],
+    steps: int,
+    *tables: Sequence[Any],
+    method: Callable[..., torch.optim.Optimizer] = _ADAM,
+) -> None:
+    """Each step is on words drawn at random. `loss` gets those words' rows of each of `tables`,
+    which have an array for each model, and returns (models, ...)."""
     device = next(part.parameters()).device
     sizes = torch.tensor([len(rows) for rows in tables[0]], device=device)[:, None]
     stacks, models = [padded(table, device) for table in tables], torch.arange(len(sizes))[:, None]
-    optimiser = torch.optim.Adam(part.parameters(), _ADAM_RATE)
+    optimiser = method(part.parameters(), fused=True)
     for _ in range(steps if stacks[0].shape[1] else 0):
         rows = (torch.rand(len(sizes), _WORDS_PER_STEP, device=device) * sizes).long()
         optimiser.zero_grad()
         loss(*(stack[models, rows] for stack in stacks)).flatten(1).mean(1).sum().backward()
         optimiser.step()
+    optimiser.zero_grad()
     part.requires_grad_(False)
 
 
@@ -88,25 +111,23 @@ def cross_entropy(odds: Tensor, context: Tensor) -> Tensor:
 
 def in_batches(
     name: str,
-    train: Callable[[Sequence[Lesson], torch.device], nn.Module],
+    train: Train,
     inputs: Callable[[Movement, torch.device], Tensor],
+    at_once_on_a_cpu: int,
     lessons: Sequence[Lesson],
     seed: int,
     device_name: str | None,
 ) -> Predictor:
     """`train` gives a network from padded `inputs` to log-odds: (models, words, 1)."""
     device = choose_device(device_name)
-    size = _AT_ONCE[device.type]
+    size = _AT_ONCE.get(device.type, at_once_on_a_cpu)
     batches = [slice(start, start + size) for start in range(0, len(lessons), size)]
-    networks = []
-    with (
-        seeded(seed, device),
-        torch.enable_grad(),
-        progress.step(f"Training {name}", len(batches)) as advance,
-    ):
-        for batch in batches:
-            networks.append(train(lessons[batch], device).eval().requires_grad_(False))
-            advance(1)
+    networks = workers.apart(
+        partial(_trained, train, device),
+        [(lessons[batch], seed + batch.start) for batch in batches],
+        f"Training {name}",
+        here=device.type != "cpu",
+    )
 
     def predict(movements: Sequence[Movement]) -> list[Matrix]:
         rows: list[Matrix] = []
@@ -117,3 +138,9 @@ def in_batches(
         return [row[: len(movement)] for row, movement in zip(rows, movements, strict=True)]
 
     return predict
+
+
+def _trained(train: Train, device: torch.device, job: tuple[Sequence[Lesson], int]) -> nn.Module:
+    lessons, seed = job
+    with seeded(seed, device), torch.enable_grad():
+        return train(lessons, device).eval().requires_grad_(False)
