@@ -81,7 +81,8 @@ def apart[Item, Result](
     results = []
     # A cluster's worker may not start any.
     processes = 1 if here or len(items) < 2 or current_process().daemon else -1
-    pool = Parallel(processes, return_as="generator", initializer=reuse_memory)
+    # Large arrays would otherwise go through temporary files, and arrive read-only.
+    pool = Parallel(processes, return_as="generator", max_nbytes=None, initializer=reuse_memory)
     with progress.step(description, len(items)) as advance, warnings.catch_warnings():
         # joblib takes a process that has imported PyTorch for one that leaks, and replaces it.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
