@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from embleak.words.attacks.thesis import focus
 from embleak.words.attacks.thesis.together import (
     Convolution,
+    applied,
     as_images,
     as_rows,
     cross_entropy,
     in_batches,
     learn,
-    padded,
     perceptron,
     two_rows,
 )
@@ -73,7 +73,7 @@ def _train(lessons: Sequence[focus.Lesson], device: torch.device) -> nn.Module:
     inference = perceptron(len(lessons), ends[0].shape[1] * _CHANNELS, 64, 16, 1)
     model = nn.Sequential(encoder, inference).to(device)
     learn(encoder, encoder.loss, _ENCODER_STEPS, ends, [run.path for run in runs])
-    latent = encoder(padded(ends, device))
+    latent = applied(encoder, ends, device)
     motions = [rows[: len(own)] for rows, own in zip(latent, ends, strict=True)]
     learn(
         inference,

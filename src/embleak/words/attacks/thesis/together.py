@@ -25,7 +25,7 @@ from embleak.words.vectors import Matrix
 _AT_ONCE = {"cuda": 128, "mps": 16}
 _WORDS_PER_STEP = 32
 _ADAM = partial(torch.optim.Adam, lr=0.01)
-_WORDS_AT_ONCE = 4096
+_WORDS_AT_ONCE = 256
 
 Train = Callable[[Sequence[Lesson], torch.device], nn.Module]
 
@@ -76,6 +76,12 @@ def padded(tables: Sequence[NDArray[Any] | Tensor], device: torch.device) -> Ten
     """(tables, most rows, ...)"""
     rows = [torch.as_tensor(table, dtype=torch.float32) for table in tables]
     return pad_sequence(rows, batch_first=True).to(device)
+
+
+def applied(network: nn.Module, tables: Sequence[Tensor], device: torch.device) -> Tensor:
+    """To all the words of each model, a few at a time: (models, most words, outputs)."""
+    parts = padded(tables, device).split(_WORDS_AT_ONCE, dim=1)
+    return torch.cat([network(part) for part in parts], dim=1)
 
 
 def two_rows(movement: Movement, device: torch.device) -> Tensor:
@@ -132,8 +138,7 @@ def in_batches(
     def predict(movements: Sequence[Movement]) -> list[Matrix]:
         rows: list[Matrix] = []
         for batch, network in zip(batches, networks, strict=True):
-            words = padded([inputs(movement, device) for movement in movements[batch]], device)
-            odds = torch.cat([network(part) for part in words.split(_WORDS_AT_ONCE, dim=1)], dim=1)
+            odds = applied(network, [inputs(moved, device) for moved in movements[batch]], device)
             rows += list(odds[..., 0].sigmoid().cpu().numpy())
         return [row[: len(movement)] for row, movement in zip(rows, movements, strict=True)]
 
