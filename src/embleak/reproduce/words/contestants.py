@@ -4,9 +4,10 @@ They are given a `Stage`, and never the private text.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -18,9 +19,9 @@ from embleak.words.attacks.base import Attacker, Guess, Shadow, best_threshold
 from embleak.words.attacks.membership import Membership
 from embleak.words.attacks.phrases import Phrases
 from embleak.words.attacks.refine import Refine
-from embleak.words.attacks.thesis.focus import Example, Focus, Lesson, sampled
+from embleak.words.attacks.thesis.focus import Example, Lesson, sampled
 from embleak.words.attacks.thesis.per_word import threshold
-from embleak.words.counting import Text, among, look_up, pair_keys
+from embleak.words.counting import among, look_up, pair_keys
 from embleak.words.movement import Movement
 from embleak.words.recipe import Recipe
 from embleak.words.vectors import Matrix, rows_of
@@ -50,30 +51,32 @@ class Shadows:
     """The fine-tunings that the thesis's methods learn from, shared between cells."""
 
     samples: int  # the most that any cell wants
-    _made: dict[tuple[Stage, thesis.Examples, int], _Made] = field(default_factory=dict)
+    _lessons: dict[tuple[Stage, thesis.Examples, int], _Made] = field(default_factory=dict)
+    _checks: dict[Stage, _Made] = field(default_factory=dict)
 
     def lessons(self, stage: Stage, name: str, documents: int) -> _Made:
         make = thesis.EXAMPLES[name]
-        sizes = (self.samples, documents) if make is sampled else ()
-        jobs = [(case.focus, *sizes) for case in stage.cases]
-        return self._once(stage, make, documents, jobs, f"Training shadows for {name}")
+        if (key := (stage, make, documents)) not in self._lessons:
+            if make is sampled:
+                make = partial(sampled, samples=self.samples, documents=documents)
+            focuses = [case.focus for case in stage.cases]
+            self._lessons[key] = _timed(make, focuses, f"Training shadows for {name}")
+        return self._lessons[key]
 
     def checks(self, stage: Stage) -> _Made:
-        jobs = [(case.focus, case.check) for case in stage.cases]
-        return self._once(stage, _checked, 0, jobs, "Training shadows to choose thresholds on")
-
-    def _once(
-        self, stage: Stage, make: thesis.Examples, documents: int, jobs: Sequence[Any], title: str
-    ) -> _Made:
-        if (key := (stage, make, documents)) not in self._made:
-            start = time.perf_counter()
-            examples = workers.apart(lambda job: make(*job), jobs, title)
-            self._made[key] = _Made(examples, time.perf_counter() - start)
-        return self._made[key]
+        if stage not in self._checks:
+            title = "Training shadows to choose thresholds on"
+            self._checks[stage] = _timed(_checked, stage.cases, title)
+        return self._checks[stage]
 
 
-def _checked(focus: Focus, check: Text) -> list[Example]:
-    return [focus.example(check, focus.seed)]
+def _timed[Item](make: Callable[[Item], list[Example]], items: Sequence[Item], title: str) -> _Made:
+    start = time.perf_counter()
+    return _Made(workers.apart(make, items, title), time.perf_counter() - start)
+
+
+def _checked(case: Case) -> list[Example]:
+    return [case.focus.example(case.check, case.focus.seed)]
 
 
 @dataclass(frozen=True)

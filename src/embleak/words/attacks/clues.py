@@ -58,7 +58,7 @@ class Clues:
             own += [lengths(white), log(expit(after @ self.negatives.T).mean(axis=1))]
         self.own = np.stack(own, axis=1).astype(np.float32)
 
-    def in_public(self, keys: Indices) -> list[Matrix]:
+    def _in_public(self, keys: Indices) -> list[Matrix]:
         """How often each pair co-occurs in public text, how closely at best and on average, and
         how much against chance and against the count of its rarer word."""
         public, (first, second) = self.public, (self._counts[words] for words in pair_words(keys))
@@ -87,7 +87,7 @@ class Clues:
             if one is not other:
                 found.append(dots(one, other, second, first))
         own = [clue[words] for words in (first, second) for clue in self.own.T]
-        return found + self.in_public(pair_keys(first, second)) + own
+        return found + self._in_public(pair_keys(first, second)) + own
 
 
 def _evened(rows: Matrix, power: float) -> Matrix:

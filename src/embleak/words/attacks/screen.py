@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from embleak.words.attacks.clues import Clues
 from embleak.words.attacks.kernels import dots
-from embleak.words.counting import Pairs, among, merged, pair_keys, pair_words, some_pairs
+from embleak.words.counting import Pairs, among, look_up, merged, pair_keys, pair_words, some_pairs
 from embleak.words.vectors import Indices, Matrix
 
 # Pairs of each class that the weights are fitted on.
@@ -75,7 +75,7 @@ def _inputs(clues: Clues, keys: Indices) -> Matrix:
         else dots(a, b, first, second) + dots(a, b, second, first)
         for a, b in clues.spaces
     ]
-    public = clues.in_public(keys)[0]
+    public = np.log1p(look_up(keys, clues.public.keys, clues.public.counts))
     return np.column_stack([*cosines, public, clues.own[first] + clues.own[second]])
 
 

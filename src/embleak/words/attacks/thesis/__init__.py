@@ -8,11 +8,11 @@ import importlib
 from collections.abc import Callable, Sequence
 from typing import Protocol, cast
 
-from embleak.words.attacks.thesis.focus import Example, Lesson, sampled, watched, whole
+from embleak.words.attacks.thesis.focus import Example, Focus, Lesson, sampled, watched, whole
 from embleak.words.movement import Movement
 from embleak.words.vectors import Matrix
 
-Examples = Callable[..., list[Example]]
+Examples = Callable[[Focus], list[Example]]
 # How each method trains on public text, to have something to learn from.
 EXAMPLES: dict[str, Examples] = {
     "motion": watched,
