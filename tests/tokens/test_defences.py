@@ -296,3 +296,11 @@ def test_none_of_these_is_an_answer(small):
     assert (result.chosen, result.risk, result.command) == (None, None, None)
     assert result.verdict.startswith("None of these")
     assert result.findings.settings[1].usefulness.value > 0.9
+
+
+def test_a_guess_that_begins_inside_a_word_is_plain_text(small):
+    tokenizer = small["encoder"].tokenizer
+    word, marks = tokenizer.tokenize(["quillfeather came", "## came"])
+    rest = "".join(tokenizer.pieces[token] for token in word.ids[1:])
+    assert tokenizer.continues_word[word.ids[1]]
+    assert tokenizer.decode([word.ids[1:], marks.ids]) == [rest, "# # came"]

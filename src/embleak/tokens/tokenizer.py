@@ -91,9 +91,11 @@ class Tokenizer:
 
     def decode(self, passages: Sequence[Ids]) -> list[str]:
         """Text as the encoder sees it: for an uncased one, in lower case and without accents."""
-        return self._tokenizer.backend_tokenizer.decode_batch(
-            [ids.tolist() for ids in passages], skip_special_tokens=False
-        )
+        backend = self._tokenizer.backend_tokenizer
+        texts = backend.decode_batch([ids.tolist() for ids in passages], skip_special_tokens=False)
+        # WordPiece leaves its mark on a first token that continues a word.
+        mark = getattr(backend.model, "continuing_subword_prefix", None) or ""
+        return [text.removeprefix(mark) for text in texts]
 
     def normalise(self, texts: Sequence[str]) -> list[str]:
         return self.decode([passage.ids for passage in self.tokenize(texts)])
