@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from threading import RLock
 
 import torch
 
@@ -12,6 +13,8 @@ from embleak.errors import InputError
 _BATCH_TOKENS = {"cpu": 1280, "cuda": 32_768, "mps": 8192}
 # A GPU's memory for each number of a batch's vectors: several times what a pass takes.
 _BYTES_PER_NUMBER = 1024
+# PyTorch has one random state for a process, so threads must take turns with it.
+_random_state = RLock()
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -51,7 +54,7 @@ def reduced_precision(device: torch.device, enabled: bool = True) -> Iterator[No
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Repeatable random numbers, which leave the caller's as they were."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with _random_state, torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         yield
 

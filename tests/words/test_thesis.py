@@ -101,10 +101,11 @@ def test_the_convolution_is_pytorchs_for_each_model():
         assert torch.allclose(found, expected, atol=1e-5)
 
 
-def test_processes_train_the_same_networks_as_this_one():
+@pytest.mark.parametrize("backend", ["sequential", "threading"])
+def test_processes_train_the_same_networks_as_this_one(backend):
     lessons = [Lesson([planted(seed)], 1) for seed in range(3)]
     fit = partial(together.in_batches, "stacked", stacked._train, together.two_rows, 2, lessons)
     movements = [planted(9).movement] * 3
     apart = fit(0, "cpu")(movements)
-    with parallel_config("sequential"), workers.one_core():
+    with parallel_config(backend), workers.one_core():
         assert np.allclose(apart, fit(0, "cpu")(movements), atol=1e-3)
