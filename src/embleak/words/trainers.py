@@ -10,7 +10,6 @@ from embleak.words.counting import Text
 from embleak.words.recipe import Recipe
 from embleak.words.vectors import Matrix, WordVectors
 
-Advance = Callable[[float], None]
 Watch = Callable[[Matrix], None] | None
 
 
@@ -19,7 +18,7 @@ def fit(
     pretrained: WordVectors | None,
     recipe: Recipe,
     seed: int,
-    advance: Advance = lambda _: None,
+    advance: Callable[[float], None] = lambda _: None,
     watch: Watch = None,
 ) -> WordVectors:
     """The vectors of the words that were trained. `recipe` is complete.
@@ -42,7 +41,7 @@ def _glove(
     pretrained: WordVectors | None,
     recipe: Recipe,
     seed: int,
-    advance: Advance,
+    advance: Callable[[float], None],
     watch: Watch,
 ) -> WordVectors:
     assert recipe.dimensions and recipe.window and recipe.epochs and recipe.learning_rate
