@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from embleak import tokens
+from embleak import devices, tokens
 from embleak.tokens import kernels
+from embleak.tokens.attacks import teaching
 from embleak.tokens.attacks.base import Attacker, Effort
 from embleak.tokens.attacks.invbert_classify import Classify, classifier
 from embleak.tokens.attacks.invbert_seq2seq import FULL, SMALL, Decoder, Seq2Seq
@@ -47,6 +48,23 @@ def test_each_learns_to_read_lines_that_it_has_not_seen(method, attacker, encode
     truth = [tokenizer.frame(passage.ids) for passage in tokenizer.tokenize(lines[:30])]
     found = method.fit(attacker).read(encoder.encode(truth), lambda _: None)
     assert np.mean(list(map(np.array_equal, found, truth, strict=True))) > 0.5
+
+
+@pytest.mark.parametrize(("bfloat16", "error"), [(False, 1e-5), (True, 0.02)])
+def test_the_loss_and_its_gradients_are_plain_cross_entropys(bfloat16, error, monkeypatch):
+    for module in (devices, teaching):
+        monkeypatch.setattr(module, "has_fast_bfloat16", lambda _: bfloat16)
+    torch.manual_seed(0)
+    model = classifier(16, 50, small=True).eval()
+    vectors, answers = torch.randn(1300, 16), torch.randint(50, (1300,))
+    plain = torch.nn.functional.cross_entropy(model(vectors), answers)
+    with devices.reduced_precision(vectors.device):
+        loss = teaching.Prediction(model[-1], model[:-1](vectors), answers).loss()
+    assert loss.dtype == torch.float32
+    assert loss.item() == pytest.approx(plain.item(), rel=error)
+    gradients = (torch.autograd.grad(one, list(model.parameters())) for one in (loss, plain))
+    for found, expected in zip(*gradients, strict=True):
+        assert (found - expected).norm() < error * expected.norm()
 
 
 def test_cached_decoding_in_a_batch_writes_what_whole_passes_write():

@@ -5,13 +5,14 @@ Kugler et al., section 4.2 and Figure 2a. A multi-layer perceptron names each ve
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from embleak.devices import reduced_precision
 from embleak.tokens.attacks.base import Attacker
-from embleak.tokens.attacks.teaching import Batch, Pairs, Training, teach
+from embleak.tokens.attacks.teaching import Batch, Pairs, Prediction, Training, teach
 from embleak.tokens.encoder import Encoder, pad
 from embleak.tokens.tokenizer import Ids
 
@@ -22,7 +23,7 @@ _LEARNING_RATE = 1e-3
 _TOKENS_AT_ONCE = 1024
 
 
-def classifier(dim: int, vocabulary: int, *, small: bool) -> nn.Module:
+def classifier(dim: int, vocabulary: int, *, small: bool) -> nn.Sequential:
     hidden = _SMALL_HIDDEN if small else _HIDDEN
     return nn.Sequential(
         nn.Linear(dim, hidden), nn.GELU(), nn.Dropout(_DROPOUT), nn.Linear(hidden, vocabulary)
@@ -39,12 +40,13 @@ class Classify:
     def fit(cls, attacker: Attacker) -> Classify:
         encoder, tokenizer = attacker.encoder, attacker.encoder.tokenizer
 
-        def make() -> nn.Module:
+        def make() -> nn.Sequential:
             return classifier(encoder.dim, tokenizer.size, small=attacker.effort.small)
 
-        def predict(model: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
+        def predict(model: nn.Sequential, batch: Batch) -> Prediction:
             ids = pad([tokenizer.frame(passage.ids) for passage in batch.passages])
-            return model(batch.vectors[batch.mask]), ids.to(encoder.device)[batch.mask]
+            states, answers = model[:-1](batch.vectors[batch.mask]), ids.to(encoder.device)
+            return Prediction(cast(nn.Linear, model[-1]), states, answers[batch.mask])
 
         pairs = Pairs(attacker)
         return cls(encoder, *teach("classify", make, predict, pairs, attacker, _LEARNING_RATE))

@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from embleak.devices import reduced_precision
 from embleak.tokens.attacks.base import Attacker
-from embleak.tokens.attacks.teaching import Batch, Pairs, Training, teach
+from embleak.tokens.attacks.teaching import Batch, Pairs, Prediction, Training, teach
 from embleak.tokens.encoder import Encoder, mask_of, pad
 from embleak.tokens.tokenizer import Ids
 
@@ -98,7 +98,7 @@ class Decoder(nn.Module):
         super().__init__()
         self.embedding = nn.Embedding(size.vocabulary, size.width)
         self.layers = nn.ModuleList(_Layer(dim, size) for _ in range(size.layers))
-        self.out = nn.Sequential(nn.LayerNorm(size.width), nn.Linear(size.width, size.vocabulary))
+        self.norm, self.out = nn.LayerNorm(size.width), nn.Linear(size.width, size.vocabulary)
 
     def remember(self, vectors: Tensor) -> list[Memory]:
         """vectors: (batch, length, dim)"""
@@ -117,7 +117,7 @@ class Decoder(nn.Module):
             past = cache[number] if cache else None
             states, text = layer(states, memories[number], mask[:, None, None], past)
             texts.append(text)
-        return states, texts
+        return self.norm(states), texts
 
     def write(self, vectors: Tensor, mask: Tensor) -> list[list[int]]:
         """Greedy decoding of a batch. A sequence leaves it when it ends."""
@@ -159,12 +159,12 @@ class Seq2Seq:
             special_tokens=["\0end"],
         )
 
-        def predict(model: Decoder, batch: Batch) -> tuple[Tensor, Tensor]:
+        def predict(model: Decoder, batch: Batch) -> Prediction:
             texts = byte_pairs.encode_batch([passage.text for passage in batch.passages])
             rows = [np.array([_END, *text.ids, _END]) for text in texts]
             tokens, wanted = pad(rows).to(encoder.device), mask_of(rows)[:, 1:].to(encoder.device)
             states, _ = model(tokens[:, :-1], model.remember(batch.vectors), batch.mask, None)
-            return model.out(states[wanted]), tokens[:, 1:][wanted]
+            return Prediction(model.out, states[wanted], tokens[:, 1:][wanted])
 
         fitted = teach(
             "seq2seq",

@@ -8,6 +8,7 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -16,14 +17,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from embleak import cache, progress
-from embleak.devices import reduced_precision, seeded
+from embleak.devices import has_fast_bfloat16, reduced_precision, seeded
 from embleak.errors import InputError
 from embleak.tokens.attacks.base import Attacker
 from embleak.tokens.encoder import mask_of, pad
 from embleak.tokens.tokenizer import Passage
 
 # Part of the cache key: raise it with any change to this file or to either model.
-_RECIPE = 1
+_RECIPE = 2
 
 _BATCH_TOKENS = 2048
 _WARM_UP_STEPS = 50
@@ -34,6 +35,8 @@ _PATIENCE, _LEAST_GAIN = 5, 0.001
 # Vectors are kept while they fit this share of the memory. The rest are encoded in every epoch.
 _MEMORY_SHARE = 0.25
 _SECONDS_BETWEEN_CHECKPOINTS = 300
+# The scores of a whole batch take 250 MB, and asking for that memory takes a quarter of a step.
+_IN_CHUNKS = nn.LinearCrossEntropyOptions(batch_chunk_size=512, chunking_method=None)
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,25 @@ class Pairs:
         return Batch(passages, vectors.to(encoder.device).float(), mask.to(encoder.device))
 
 
+class Prediction(NamedTuple):
+    """A model's work on a batch, up to its last layer, which scores the whole vocabulary."""
+
+    last_layer: nn.Linear
+    states: Tensor  # (tokens, width)
+    answers: Tensor  # (tokens,)
+
+    def loss(self) -> Tensor:
+        # PyTorch's chunks do not follow `reduced_precision`, which gains more.
+        options = None if has_fast_bfloat16(self.states.device) else _IN_CHUNKS
+        weight, bias = self.last_layer.weight, self.last_layer.bias
+        return functional.linear_cross_entropy(
+            self.states, weight, self.answers, linear_bias=bias, options=options
+        )
+
+    def right(self) -> Tensor:
+        return torch.eq(self.last_layer(self.states).argmax(dim=1), self.answers)
+
+
 @dataclass(frozen=True)
 class Training:
     epochs: float
@@ -96,15 +118,12 @@ class _State:
 def teach[Model: nn.Module](
     name: str,
     make: Callable[[], Model],
-    predict: Callable[[Model, Batch], tuple[Tensor, Tensor]],
+    predict: Callable[[Model, Batch], Prediction],
     pairs: Pairs,
     attacker: Attacker,
     learning_rate: float,
 ) -> tuple[Model, Training]:
-    """Train a model, going on from its checkpoint if there is one.
-
-    `predict` gives scores, (tokens, vocabulary), and the right answers, (tokens,).
-    """
+    """Train a model, going on from its checkpoint if there is one."""
     encoder, effort, seed = attacker.encoder, attacker.effort, attacker.seed
     texts = [passage.text for passage in pairs.passages]
     key = (_RECIPE, *encoder.key, effort.small, seed, texts)
@@ -112,10 +131,10 @@ def teach[Model: nn.Module](
     held_out = [len(pairs) * (2 * n + 1) // (2 * checked) for n in range(checked)]
     order = sorted(set(range(len(pairs))) - set(held_out))
 
-    def run(number: int) -> tuple[Tensor, Tensor]:
+    def run(number: int, measure: Callable[[Prediction], Tensor]) -> Tensor:
         batch = pairs[number]
         with reduced_precision(encoder.device):
-            return predict(model, batch)
+            return measure(predict(model, batch))
 
     with seeded(seed, encoder.device), progress.step(f"Training {name}", 1) as advance:
         model = make().to(encoder.device)
@@ -137,13 +156,12 @@ def teach[Model: nn.Module](
             optimiser.param_groups[0]["lr"] = learning_rate * min(state.steps / _WARM_UP_STEPS, 1)
             optimiser.zero_grad()
             with torch.enable_grad():
-                scores, answers = run(shuffled[place])
-                functional.cross_entropy(scores.float(), answers).backward()
+                run(shuffled[place], Prediction.loss).backward()
             optimiser.step()
             if place == len(order) - 1:
                 model.eval()
                 with torch.no_grad():
-                    right = [s.argmax(dim=1) == a for s, a in map(run, held_out)]
+                    right = [run(number, Prediction.right) for number in held_out]
                 model.train()
                 accuracy = float(torch.cat(right).float().mean())
                 state.stale_epochs += 1
