@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -157,6 +158,9 @@ def test_a_sweep_of_word_defences_is_the_same(client, scheduler, monkeypatch):
 
 def test_reproduction_cells_are_the_same(small_model, scheduler, tmp_path, monkeypatch):
     monkeypatch.setattr(protocol, "_TESTED", (20, 20))
+    # Training ends by its epochs. The clock would stop it at another step on a busy machine.
+    monkeypatch.setattr(protocol, "_MINUTES", (60, 60))
+    monkeypatch.setattr(protocol, "Effort", partial(protocol.Effort, epochs=10))
     (book := tmp_path / "book.txt").write_text("\n\n".join(lee_news()[:12]), encoding="utf-8")
     options = {"lines": [50, 60], "attacks": ["classify"], "quick": True, "encoder": small_model}
     one, other = (

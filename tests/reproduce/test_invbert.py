@@ -43,7 +43,8 @@ def test_cells_are_kept_and_training_goes_on(
     assert first[trials.RACE, "all"]["limit"] == first["repair", "all"]["seconds"]
     assert not first["seq2seq", "all"]["converged"]
 
-    assert cli(*command, "--minutes", 0.01, "--attack", "seq2seq").exit_code == 0
+    longer = first["seq2seq", "all"]["seconds"] / 60 + 0.01
+    assert cli(*command, "--minutes", longer, "--attack", "seq2seq").exit_code == 0
     second = cells()
     assert second["seq2seq", "all"]["epochs"] > first["seq2seq", "all"]["epochs"]
     assert second["repair", "all"] == first["repair", "all"]
