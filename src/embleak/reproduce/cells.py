@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 # Part of every cell's name: raise it with any change that would alter a result.
-_RECIPE = 2
+_RECIPE = 3
 
 
 @contextmanager

@@ -117,11 +117,10 @@ class Graph:
         kept = self._kinds[:, 0] > _ON_PATHS
         starts = self._sources[kept].searchsorted(np.arange(self._clues.size + 1))
         graph, order = Neighbours(starts, self._ends[kept]), np.argsort(self._second, kind="stable")
-        every = np.ones_like(self._degrees)
-        for values, weights in ((self._kinds, _rarity(self._degrees)), (self._kinds[:, :1], every)):
-            found = paths(graph, values[kept], weights, self._second[order], self._first[order])
-            found[order] = found.copy()
-            yield from log(0.01 + found).T
+        first, second = self._first[order], self._second[order]
+        found = paths(graph, self._kinds[kept], _rarity(self._degrees), second, first)
+        found[order] = found.copy()
+        yield from log(0.01 + found).T
 
     def _context_clues(self) -> Iterator[Matrix]:
         """How like each word is to the other word's other neighbours."""

@@ -35,29 +35,36 @@ def dots(left: Matrix, right: Matrix, first: Indices, second: Indices) -> Matrix
 def paths(
     graph: Neighbours, values: Matrix, hubs: Matrix, first: Indices, second: Indices
 ) -> Matrix:
-    """For each pair, sums over the words that are neighbours of both: (pairs, kinds²).
+    """For each pair, sums over the words that are neighbours of both: (pairs, 3 × 3 + 1).
 
-    values: (edges, kinds). An entry adds up one kind on the edge from `first` times one kind on the
-    edge from `second`, weighted by the word between. It is quickest with `first` sorted.
+    values: (edges, 3), of three kinds. An entry adds up one kind on the edge from `first` times one
+    kind on the edge from `second`, weighted by the word between. The last is the first, unweighted.
+    It is quickest with `first` sorted.
     """
-    kinds = values.shape[1]
-    found = np.zeros((len(first), kinds * kinds), np.float32)
-    edge_to = np.full(len(hubs), -1)
+    found = np.zeros((len(first), 10), np.float32)
+    # The edges from `current`, and zero for other words, so that the inner loop has no branch.
+    near = np.zeros((len(hubs), 4), np.float32)
     current = -1
     for pair in range(len(first)):
         if first[pair] != current:
+            if current >= 0:
+                near[graph.words[graph.starts[current] : graph.starts[current + 1]]] = 0
             current = first[pair]
             for edge in range(graph.starts[current], graph.starts[current + 1]):
-                edge_to[graph.words[edge]] = edge
+                middle = graph.words[edge]
+                for kind in range(3):
+                    near[middle, kind] = values[edge, kind] * hubs[middle]
+                near[middle, 3] = values[edge, 0]
+        ax = ay = az = bx = by = bz = cx = cy = cz = plain = np.float32(0)
         for edge in range(graph.starts[second[pair]], graph.starts[second[pair] + 1]):
             middle = graph.words[edge]
-            other = edge_to[middle]
-            if graph.starts[current] <= other < graph.starts[current + 1]:
-                for a in range(kinds):
-                    for b in range(kinds):
-                        found[pair, a * kinds + b] += (
-                            values[other, a] * values[edge, b] * hubs[middle]
-                        )
+            a, b, c = near[middle, 0], near[middle, 1], near[middle, 2]
+            x, y, z = values[edge, 0], values[edge, 1], values[edge, 2]
+            ax, ay, az = ax + a * x, ay + a * y, az + a * z
+            bx, by, bz = bx + b * x, by + b * y, bz + b * z
+            cx, cy, cz = cx + c * x, cy + c * y, cz + c * z
+            plain += near[middle, 3] * x
+        found[pair] = ax, ay, az, bx, by, bz, cx, cy, cz, plain
     return found
 
 
@@ -83,14 +90,13 @@ def explain(
     words, dim = targets.shape
     found = np.zeros((len(asked.words), 2), np.float32)
     noises = np.zeros(words, np.float32)
-    rests = np.zeros_like(targets)
+    rests, all_squares = np.zeros_like(targets), (atoms * atoms).sum(axis=1)
     for word in range(words):
         start, stop = asked.starts[word], asked.starts[word + 1]
         if stop == start:
             continue
-        rows = atoms[asked.words[start:stop]]
+        rows, squares = atoms[asked.words[start:stop]], all_squares[asked.words[start:stop]]
         mean, variance = means[start:stop], variances[start:stop]
-        squares = (rows * rows).sum(axis=1)
         residual = targets[word] - mean @ rows
         energy = variance * squares
         chosen = np.argsort(-energy)[:most]
